@@ -1,0 +1,1 @@
+"""Files of results, and tables as people save them."""

@@ -1,0 +1,77 @@
+"""Shows how far an experiment has come, on standard error."""
+
+import re
+import sys
+import time
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from incumbent_adapters.supervisor.orders import Job, Outcome
+
+_LINE_SECONDS = 10
+_SHOWN_OF_A_KIND = 2
+
+
+class Progress:
+    """A bar on a terminal or in a notebook, and otherwise a line now and then."""
+
+    def __init__(self, name: str, done: int, total: int, *, visible: bool) -> None:
+        self._name, self._start, self._done, self.total, self._visible = name, done, done, total, visible
+        self._began = self._printed = time.monotonic()
+        self._troubles: Counter[tuple[str, str]] = Counter()
+        self.remark = ""
+        self._bar: Any = None
+        if visible and done < total and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            from rich import console, progress
+
+            self._bar = progress.Progress(
+                progress.BarColumn(20),
+                progress.TextColumn("{task.description}", markup=False),
+                console=console.Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._task = self._bar.add_task(self._text(), total=total, completed=done)
+            self._bar.start()
+
+    def update(self, ended: tuple[Job, Outcome] | None) -> None:
+        if ended:
+            self._done += 1
+            self._tell_trouble(*ended)
+        if (now := time.monotonic()) - self._printed > (0.1 if self._bar else _LINE_SECONDS) and self._visible:
+            self._printed = now
+            if self._bar:
+                self._bar.update(
+                    self._task, completed=self._done, total=self.total, description=self._text(), refresh=True
+                )
+            else:
+                self.say(self._text())
+
+    def say(self, text: str) -> None:
+        print(re.sub(r"[^\n\t -~\xa0-\U0010ffff]", "\ufffd", text), file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        for (solver, status), count in self._troubles.items():
+            if count > _SHOWN_OF_A_KIND:
+                self.say(
+                    f"{solver}: {count - _SHOWN_OF_A_KIND:,} more like that ({status}); "
+                    "`incumbent runs` has the reasons"
+                )
+
+    def _text(self) -> str:
+        text, made = f"{self._name}: {self._done:,} of {self.total:,} runs", self._done - self._start
+        if made:
+            left = (time.monotonic() - self._began) * max(self.total - self._done, 0) / made
+            text += f", {'at most ' * bool(self.remark)}{timedelta(seconds=round(left))} left"
+        return f"{text} · {self.remark}" if self.remark else text
+
+    def _tell_trouble(self, job: Job, outcome: Outcome) -> None:
+        if outcome.reason:
+            self._troubles[kind := (job.version.solver, outcome.status)] += 1
+            if self._troubles[kind] <= _SHOWN_OF_A_KIND:
+                last = "".join(f"\n  | {line[:200]}" for line in outcome.log.strip().splitlines()[-6:])
+                self.say(f"{job.version.solver} on {job.instance} ({outcome.status}): {outcome.reason}{last}")

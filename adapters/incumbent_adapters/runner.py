@@ -1,0 +1,111 @@
+"""Makes the runs that an experiment still lacks."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from incumbent import Bench
+from incumbent_adapters import spec as specs
+from incumbent_adapters.budgets import budget_for
+from incumbent_adapters.progress import Progress
+from incumbent_adapters.slots import Slots, default_jobs, setup_for
+from incumbent_adapters.spec import Spec, blaming
+from incumbent_adapters.supervisor.orders import Job, Survey
+from incumbent_proto import pb
+from incumbent_proto.errors import InputError
+from incumbent_proto.messages import SIGNS, fill, to_sense
+
+
+class Result(NamedTuple):
+    experiment: str
+    solvers: list[str]
+    made: int
+    stored: int
+    """The planned runs that were there before."""
+    failed: int
+    """Of all of those, how many crashed, are invalid or were lost."""
+
+
+def run_experiment(
+    connect: Callable[[], Bench], source: specs.Source, jobs: int | None, overrides: specs.Overrides, *, progress: bool
+) -> Result:
+    """`connect` is called while the solvers are being imported, since starting a store takes as long."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {jobs}")
+    spec, folder = specs.load(source, overrides)
+    with closing(Slots(setup_for(spec, folder), spec.budget.threads)) as slots:
+        slots.begin_survey()
+        bench = connect()
+        survey = complete(slots.survey(), spec, folder)
+        bench.flush()  # An earlier runner may have left finished runs in the journal.
+        (plan,) = bench.channel.call("Declare", declaration(spec, survey))
+
+        wanted = sum(len(position.solvers) for position in plan.missing)
+        cores = default_jobs(spec.budget.threads)
+        width = min(jobs or cores, max(wanted, 1))
+        if width > cores and spec.budget.seconds is not None:
+            print(f"warning: with {width} jobs on cores for {cores}, solvers get less than their time", file=sys.stderr)
+        made, failed = 0, plan.failed
+        with closing(Progress(spec.name, plan.done, plan.done + wanted, visible=progress)) as shown:
+            for ended in slots.run(_jobs(plan, survey, (bench.journal.folder, bench.journal.owner, width)), width):
+                shown.update(ended)
+                if ended:
+                    made += 1
+                    failed += ended[1].status in ("crashed", "invalid", "interrupted")
+    bench.flush()
+    return Result(spec.name, list(spec.solvers), made, plan.done, failed)
+
+
+def complete(survey: Survey, spec: Spec, folder: Path) -> Survey:
+    """Add the instance table, and check what depends on the instances."""
+    members, design = survey.members, spec.design
+    if spec.instances.table is not None:
+        from incumbent_adapters.instance_table import annotate
+
+        with blaming(f"instances.table {folder / spec.instances.table}"):
+            members = annotate(members, folder / spec.instances.table, minimise=survey.sense == "min")
+    for member in members:
+        budget_for(spec.budget, member.about, SIGNS[to_sense(member.about.sense or survey.sense)])
+    if members[0].generated and design.runs is None:
+        raise InputError("design.runs is missing: a generator has no end, so say how many runs each solver gets")
+    if not members[0].generated and design.runs and design.repeats:
+        raise InputError("design: give runs (in all) or repeats (on each instance), not both")
+    return survey._replace(members=members)
+
+
+def declaration(spec: Spec, survey: Survey) -> pb.DeclareRequest:
+    design, generated = spec.design, survey.members[0].generated
+    repeats = design.repeats or (0 if design.runs else 1)
+    request = pb.DeclareRequest(
+        experiment=spec.name,
+        sense=to_sense(survey.sense),
+        objective=survey.objective,
+        instances=[member.about.message(member.checksum) for member in survey.members if not member.generated],
+        solvers=[pb.Solver(name=each.solver, version=each.version, params=each.params) for each in survey.versions],
+        design=pb.Design(
+            seed=design.seed,
+            pool=[member.about.name for member in survey.members],
+            generated=generated,
+            runs=min(design.runs or 0, 2**53),
+            repeats=min(repeats, 2**53),
+            fixed=survey.fixed | ({"design.repeats": str(repeats or 1)} if generated else {}),
+        ),
+    )
+    request.analysis.SetInParent()
+    own = {name: value for name, value in vars(spec.analysis).items() if value is not None}
+    with blaming("analysis"):
+        fill(request.analysis, survey.analysis | own)
+    return request
+
+
+def _jobs(plan: pb.DeclareResponse, survey: Survey, journal: tuple[Path, str, int]) -> Iterator[Job]:
+    """In the stream's order. Solvers take turns in going first, so that drift hits all alike."""
+    members = {member.about.name: member for member in survey.members}
+    for at in plan.missing:
+        turn = at.position % len(at.solvers)
+        for solver in (*at.solvers[turn:], *at.solvers[:turn]):
+            yield Job(
+                survey.versions[solver], members[at.member], at.instance, at.position, at.repeat, at.seed, journal
+            )

@@ -1,0 +1,138 @@
+"""A solver that is a program: `command = "./solver {instance}"`."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from incumbent import Budget
+from incumbent_adapters import CommandSolver, Progress, fingerprints, hook
+from incumbent_proto.errors import suggest
+from incumbent_proto.messages import PROOFS
+
+_FIELDS = ("objective", "evaluations", "bound", "solution", "status", "ready")
+_SCRIPTS = re.compile(
+    r".*\.(py|sh|bash|jl|r|m?js|ts|jar|rb|pl|lua|m|dll|mzn|mod|toml|ini|cfg|conf|ya?ml|set|prm|par)", re.I
+)
+_SHELL = ("|", "||", "&&", ";", "<", ">", ">>", "2>&1")
+
+
+class Command(CommandSolver):
+    name = "command"
+
+    @cached_property
+    def _words(self) -> list[str]:
+        command = self.table.command
+        return shlex.split(command) if isinstance(command, str) else list(command or ())
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str] | None:
+        return None if self.table.progress is None else re.compile(self.table.progress)
+
+    @property
+    def expected(self) -> str:  # type: ignore[override]
+        if self._pattern:
+            return f"lines that match '{self._pattern.pattern}'"
+        return 'one JSON line like {"objective": 1297} for each improvement, or set a `progress` pattern'
+
+    def check(self, params: Mapping[str, Any], budget: Budget) -> None:
+        if not self._words:
+            raise ValueError("the command is empty")
+        if isinstance(self.table.command, str) and (
+            shell := [w for w in self.table.command.split() if w in _SHELL and w in self._words]
+        ):
+            raise ValueError(f"a command runs without a shell, so {shell[0]} has no meaning; use a script, or quote it")
+        if shutil.which(program := self._words[0]) is None:
+            local = Path(program).is_file()
+            hint = (
+                "it is not executable"
+                if local and "/" in program
+                else f"try ./{program}"
+                if local
+                else "no such program"
+            )
+            raise ValueError(f"cannot run {program}: {hint}")
+        for word in self._words[1:2]:
+            if _SCRIPTS.fullmatch(word) and re.fullmatch(r"[^-{=][^{= ]*", word) and not Path(word).exists():
+                raise ValueError(f"there is no file {word}")
+        for name in params:
+            if not any(f"{{{name}}}" in word for word in self._words):
+                raise ValueError(f"the parameter {name} would have no effect: the command has no {{{name}}}")
+        try:
+            groups = self._pattern.groupindex if self._pattern else {"objective": 1}
+        except re.error as error:
+            raise ValueError(f"progress is not a regular expression: {error}") from None
+        for name in groups.keys() - _FIELDS:
+            raise ValueError(f"progress has a group {name!r}; {suggest(name, _FIELDS)}")
+        if not groups:
+            raise ValueError(r"progress needs a named group, like (?P<objective>\S+)")
+
+    def identity(self) -> object:
+        words = ["" if index == 0 or self._script(word) else word for index, word in enumerate(self._words)]
+        program = self._words[0]
+        return [words, self.table.progress, sorted(self.table.ok_exit_codes), "" if os.sep in program else program]
+
+    def files(self) -> list[Path]:
+        """The executable, the scripts and settings files among its arguments, and the modules that those import."""
+        scripts = [Path(str(shutil.which(self._words[0]))), *filter(None, map(self._script, self._words[1:]))]
+        modules = [name for flag, name in zip(self._words, self._words[1:], strict=False) if flag == "-m"]
+        files = [file for name in modules for file in fingerprints.module_sources(f"{name}.__main__")]
+        for script in scripts:
+            python = script.suffix == ".py"
+            files += fingerprints.local_sources(script, search=[str(script.resolve().parent)]) if python else [script]
+        return files
+
+    def command(self, instance: Any, params: Mapping[str, Any], budget: Budget) -> list[str]:
+        return self._words
+
+    def parse(self, line: str) -> Progress | None:
+        if self._pattern and (match := self._pattern.search(line)):
+            return _progress({name: text for name, text in match.groupdict().items() if text is not None})
+        if line.lstrip().startswith("{"):
+            try:
+                said = json.loads(line)
+            except (ValueError, RecursionError):
+                if "objective" in line:
+                    raise ValueError("it is not valid JSON") from None
+                return None
+            return _progress(said) if said.keys() & _FIELDS else None
+        return None
+
+    def _script(self, word: str) -> Path | None:
+        """Other files are left out, since a command may write to them."""
+        path = word.rpartition("=")[2] if word.startswith("-") else word
+        if not os.path.isfile(path):  # noqa: PTH113, since it also takes text that is too long for a path
+            return None
+        with Path(path).open("rb") as file:
+            return Path(path) if _SCRIPTS.fullmatch(path) or file.read(4).startswith((b"#!", b"\x7fELF")) else None
+
+
+def _progress(said: dict[str, Any]) -> Progress:
+    def number(name: str) -> float | None:
+        value = said.get(name)
+        try:
+            return None if value is None else float(value.rstrip(",;.)") if isinstance(value, str) else value)
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"its {name} is not a number") from None
+
+    evaluations, status = number("evaluations"), str(said.get("status")).lower()
+    if evaluations is not None and not 0 <= evaluations <= 2**53:
+        raise ValueError("its evaluations are not a count")
+    return Progress(
+        number("objective"),
+        None if evaluations is None else int(evaluations),
+        number("bound"),
+        said.get("solution"),
+        status if status in PROOFS else None,
+        bool(said.get("ready")),
+    )
+
+
+@hook
+def incumbent_solvers() -> list[type[Command]]:
+    return [Command]

@@ -1,0 +1,61 @@
+"""Takes orders from a runner until the runner goes away."""
+
+import os
+import pickle
+import signal
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from incumbent.journal import Journal
+from incumbent_adapters.supervisor import processes
+from incumbent_adapters.supervisor.attempt import attempt
+from incumbent_adapters.supervisor.orders import Setup
+from incumbent_adapters.supervisor.workshop import Workshop
+from incumbent_proto.errors import Error
+
+
+def serve(runner: Connection) -> None:
+    setup: Setup = runner.recv()
+    os.chdir(setup.folder)
+    sys.path[:] = [str(setup.folder), *setup.modules]
+    # Python takes a cached module for current if size and second match, so a quick edit could run as the old code.
+    sys.dont_write_bytecode = True
+    journal, tree = cache(Journal), processes.Tree(runner.fileno())
+    with tempfile.TemporaryDirectory(prefix="incumbent-") as scratch:
+        try:
+            workshop = Workshop(pickle.loads(setup.spec))
+            while True:
+                if (job := runner.recv()) is None:
+                    send(runner, workshop.survey())
+                else:
+                    send(runner, attempt(workshop, job, journal(*job.journal), tree, Path(scratch)))
+        except Error as error:
+            runner.send(error)
+        finally:
+            tree.kill()
+
+
+def send(runner: Connection, message: object) -> None:
+    try:
+        runner.send(message)
+    except (pickle.PicklingError, AttributeError):  # Parameters can hold functions from a notebook.
+        import cloudpickle
+
+        runner.send_bytes(cloudpickle.dumps(message))
+
+
+def leave(*_: object) -> None:
+    raise processes.Abandoned
+
+
+descriptor = int(sys.argv.pop())
+os.set_inheritable(descriptor, False)
+for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    signal.signal(number, leave)
+with suppress(EOFError, ConnectionError, processes.Abandoned):
+    serve(Connection(descriptor))
+os._exit(0)  # Whatever threads the user's modules have started.

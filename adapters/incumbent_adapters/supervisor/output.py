@@ -1,0 +1,70 @@
+"""A solver's output, as lines and as the tail that is kept, in bounded memory."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from incumbent_proto import limits
+
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_TAIL_BYTES = 8 << 10
+
+
+def _text(data: bytes | bytearray) -> str:
+    text = data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    return _COLOURS.sub("", text) if "\x1b" in text else text
+
+
+class Output:
+    def __init__(self, streams: list[int]) -> None:
+        self._partial = {stream: bytearray() for stream in streams}
+        self._tail = b""
+        for stream in streams:
+            os.set_blocking(stream, False)
+
+    @property
+    def streams(self) -> list[int]:
+        return list(self._partial)
+
+    @property
+    def tail(self) -> str:
+        return _text(self._tail).replace("\0", "")
+
+    def read(self, stream: int) -> list[str]:
+        """The lines that have been completed. A line ends at LF, CR or the end of the output."""
+        try:
+            data = os.read(stream, 1 << 16)
+        except BlockingIOError:
+            return []
+        except OSError:  # This is how a terminal says that it has been closed.
+            data = b""
+        return self._take(stream, data)
+
+    def drain(self) -> Iterator[str]:
+        """The rest, once every writer is dead."""
+        for stream in self.streams:
+            while stream in self._partial:
+                try:
+                    data = os.read(stream, 1 << 16)
+                except OSError:
+                    data = b""
+                yield from self._take(stream, data)
+
+    def close(self) -> None:
+        while self._partial:
+            os.close(self._partial.popitem()[0])
+
+    def _take(self, stream: int, data: bytes) -> list[str]:
+        partial, end = self._partial[stream], max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        self._tail = (self._tail + data)[-_TAIL_BYTES:]
+        if not data:
+            os.close(stream)
+            del self._partial[stream]
+        elif not end:
+            if len(partial) + len(data) > limits.SOLUTION_BYTES:
+                partial.clear()
+            partial += data
+            return []
+        lines = _text(partial + data[:end]).split("\n")
+        partial[:] = data[end:]
+        return [line for line in lines if line]

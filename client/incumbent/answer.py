@@ -1,0 +1,73 @@
+"""What every query returns."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from incumbent.channel import Channel
+from incumbent_proto import pb
+from incumbent_proto.errors import InputError, suggest
+from incumbent_proto.messages import from_scalars
+
+FORMATS = {name.removeprefix("FORMAT_").lower(): number for name, number in pb.Format.items() if number}
+_SUFFIXES = {"md": "markdown", "txt": "text"}
+
+
+class Answer:
+    """A table, with a headline that says what it means, the method behind it, and notes on what was left out."""
+
+    def __init__(self, channel: Channel, parts: list[pb.Answer]) -> None:
+        self._channel, self._head = channel, parts[0].head
+        self.data = b"".join(part.data for part in parts)
+        """The answer as the server sent it."""
+        self.headline: str = self._head.headline
+        self.method: dict[str, Any] = from_scalars(self._head.method)
+        self.notes: list[str] = list(self._head.notes)
+
+    @cached_property
+    def table(self) -> Any:
+        """A `pyarrow.Table`."""
+        import pyarrow as pa
+
+        return pa.ipc.open_stream(self.data).read_all()
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.table.to_pylist()
+        return rows
+
+    def to_pandas(self) -> Any:
+        return self.table.to_pandas()
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.from_arrow(self.table)
+
+    def to_json(self) -> str:
+        return self.render("json").decode()
+
+    def to_csv(self) -> str:
+        return self.render("csv").decode()
+
+    def to_markdown(self) -> str:
+        return self.render("markdown").decode()
+
+    def render(self, format: str) -> bytes:
+        """This very answer in another format, whatever has been recorded since."""
+        if format not in FORMATS:
+            raise InputError(f"there is no format {format!r}; {suggest(format, FORMATS)}")
+        request = pb.RenderRequest(head=self._head, format=FORMATS[format], arrow=self.data)  # type: ignore[arg-type]
+        return b"".join(part.data for part in self._channel.call("Render", request))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write it in the format that the file's extension names."""
+        suffix = Path(path).suffix.lower().removeprefix(".")
+        Path(path).write_bytes(self.render(_SUFFIXES.get(suffix, suffix)))
+
+    def __repr__(self) -> str:
+        return self._head.text
+
+    def _repr_html_(self) -> str:
+        return self._head.html

@@ -1,0 +1,147 @@
+"""An experiment: record runs into it, and ask it questions."""
+
+import hashlib
+import inspect
+import json
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from operator import index
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+
+from incumbent import queries
+from incumbent.answer import Answer
+from incumbent.journal import Journal
+from incumbent.run import Budget, Run
+from incumbent.shipper import FOREIGN
+from incumbent_proto import limits, pb
+from incumbent_proto.amounts import parse_amount
+from incumbent_proto.errors import InputError, suggest
+from incumbent_proto.messages import Sense, to_scalars, to_sense
+
+if TYPE_CHECKING:
+    from incumbent.bench import Bench
+
+P = ParamSpec("P")
+
+
+def _method(query: Callable[P, Any]) -> Callable[Concatenate["Experiment", P], Answer]:
+    def ask(self: "Experiment", /, *args: P.args, **options: P.kwargs) -> Answer:
+        known = [field.name for field in fields(query)]  # type: ignore[arg-type]
+        for name in options.keys() - known:
+            raise InputError(f"{ask.__name__} has no option {name!r}; {suggest(name, known)}")
+        if self._bench is None:
+            raise InputError(FOREIGN)
+        return self._bench.ask(self.name, query(*args, **options))
+
+    ask.__name__, ask.__doc__ = query.__name__.lower(), query.__doc__
+    parameters = inspect.signature(query).parameters.values()
+    ask.__signature__ = inspect.Signature([inspect.Parameter("self", 0), *parameters])  # type: ignore[attr-defined,arg-type]
+    return ask
+
+
+@dataclass(repr=False, eq=False)
+class Experiment:
+    """Get one from `Bench.experiment` or `Bench.run`. Worker processes, forked or sent a copy, can record into it."""
+
+    name: str
+    _bench: "Bench | None"
+    _journal: Journal
+    _sense: pb.Sense
+    _senses: dict[str, pb.Sense]
+
+    status = _method(queries.Status)
+    runs = _method(queries.Runs)
+    events = _method(queries.Events)
+    stream = _method(queries.Stream)
+    sample = _method(queries.Sample)
+    summary = _method(queries.Summary)
+    compare = _method(queries.Compare)
+
+    def record(
+        self,
+        solver: str,
+        instance: str,
+        *,
+        seed: int | None = None,
+        budget: str | Budget | None = None,
+        version: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        best_known: float | None = None,
+        features: Mapping[str, Any] | None = None,
+        sense: Sense | None = None,
+    ) -> Run:
+        """Start a run, to be used in a `with` block. An exception that leaves the block marks the run as crashed.
+
+        `budget` is like "10s" or "5000evals". `version` and `params` together are the solver's version, and versions
+        are never pooled. `best_known`, `features` and `sense` describe the instance. A run that repeats an earlier
+        one's version, instance, budget and seed is kept but not counted.
+        """
+        if self._bench and self._bench.closed:
+            raise InputError("the connection is closed; record inside its `with` block")
+        limits.check_name("solver", solver)
+        limits.check_name("instance", instance)
+        limit = budget if isinstance(budget, Budget) else _parse_budget(budget)
+        try:
+            start = pb.Start(
+                experiment=self.name,
+                seed=None if seed is None else index(seed),
+                budget_seconds=limit.seconds,
+                budget_evaluations=limit.evaluations,
+                started=time.time(),
+            )
+        except (TypeError, ValueError):
+            raise InputError(f"a seed is a whole number from 0 to 2⁶⁴−1, not {seed!r}") from None
+        start.solver.name, start.instance.name = solver, instance
+        if version is not None or params:
+            start.solver.params = params_text(params or {})
+            start.solver.version = version_of(version, start.solver.params)
+        if sense:
+            self._senses.setdefault(instance, to_sense(sense))
+        start.instance.sense = to_sense(sense) if sense else self._senses.get(instance, self._sense)
+        if best_known is not None or features:
+            known = None if best_known is None else float(best_known)
+            start.instance.MergeFrom(pb.Instance(best_known=known, features=to_scalars(features)))
+        return Run(self._journal, start, limit)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bench": None}
+
+    def __repr__(self) -> str:
+        return f"<Experiment {self.name!r}>"
+
+
+def params_text(params: Mapping[str, Any]) -> str:
+    """Parameters as JSON that is the same in every process."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return sorted(value, key=repr)
+        if hasattr(value, "__qualname__"):
+            return f"{value.__module__}.{value.__qualname__}"
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return {type(value).__qualname__: vars(value)} if " at 0x" in str(value) else str(value)
+
+    try:
+        return json.dumps(dict(params), sort_keys=True, default=plain, ensure_ascii=False) if params else ""
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot write the parameters as JSON: {error}") from None
+
+
+def version_of(label: str | None, details: str) -> str:
+    """A version: the label that people gave it, and a fingerprint of whatever else tells it apart."""
+    fingerprint = hashlib.sha256(details.encode()).hexdigest()[:10] if details else ""
+    return "+".join(part for part in ("" if label is None else str(label), fingerprint) if part)
+
+
+@lru_cache(maxsize=256)
+def _parse_budget(text: str | None) -> Budget:
+    if text is None:
+        return Budget()
+    number, unit = parse_amount(str(text))
+    if unit == "share" or not 0 < number <= limits.EVALUATIONS:
+        raise InputError(f"a budget is a positive amount like 10s or 5000evals, not {text!r}")
+    return Budget(seconds=number) if unit == "seconds" else Budget(evaluations=math.ceil(number))

@@ -1,0 +1,40 @@
+"""What solvers report, in whatever types they use, as floats and JSON."""
+
+from typing import Any
+
+from incumbent_proto import limits
+from incumbent_proto.errors import InputError
+
+
+def as_float(value: Any) -> float:
+    """A number, a NumPy or tensor scalar, or a container of exactly one of them."""
+    try:
+        if isinstance(value, float | int):
+            return float(value)
+        if isinstance(value, list | tuple):
+            (only,) = value
+            return as_float(only)
+        return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        raise InputError(
+            f"expected one number, not {value!r:.60}; for a vectorised function use run.wrap(f, batch=True)"
+        ) from None
+
+
+def encode_solution(solution: Any) -> bytes:
+    """A snapshot, since solvers go on changing what they have reported."""
+    from msgspec import json
+
+    try:
+        encoded = json.encode(solution, enc_hook=lambda value: value.tolist())
+    except (TypeError, AttributeError, ValueError):
+        raise InputError(f"a solution is text, or numbers, lists, dicts and arrays; not {solution!r:.60}") from None
+    if len(encoded) > limits.SOLUTION_BYTES:
+        raise InputError(f"this solution takes {len(encoded):,} bytes, and the limit is {limits.SOLUTION_BYTES:,}")
+    return encoded
+
+
+def decode_solution(encoded: bytes) -> Any:
+    from msgspec import json
+
+    return json.decode(encoded)

@@ -1,0 +1,203 @@
+"""One attempt at a run, as its solver sees it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter_ns, process_time
+from types import TracebackType
+from typing import Any, TypeVar, cast
+
+from incumbent.counter import BudgetSpent, Counter
+from incumbent.journal import Journal
+from incumbent.reported import as_float, decode_solution, encode_solution
+from incumbent_proto import limits, pb
+from incumbent_proto.errors import InputError
+from incumbent_proto.messages import PROOFS, SIGNS, STATUSES
+
+F = TypeVar("F", bound=Callable[..., Any])
+_NAN, _INF = math.nan, math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    seconds: float | None = None
+    evaluations: int | None = None
+    target: float | None = None
+    """The objective value at which to stop."""
+    threads: int = 1
+    memory: int | None = None
+    """In bytes."""
+
+
+class Run:
+    """Keeps every improvement with its time and evaluation count. Threads may share it; processes may not."""
+
+    def __init__(self, journal: Journal, start: pb.Start, budget: Budget) -> None:
+        self.seed = start.seed if start.HasField("seed") else None
+        self.budget = budget
+        self.solution: bytes | None = None
+        """The latest solution, as JSON."""
+        self.solution_objective: float | None = None
+        """The incumbent's objective when that solution was reported."""
+        self.status = "finished"
+        self._journal, self._trace = journal, journal.trace()
+        self._sign = SIGNS[start.instance.sense]
+        self._cost, self._bound = _INF, -_INF
+        self._target = -_INF if budget.target is None else self._sign * budget.target
+        self._seconds, self._own_clock = 0.0, False
+        self._evaluations = _NAN
+        self._counter: Counter | None = None
+        self._begin(start)
+        self._cpu, self._zero = process_time(), perf_counter_ns()
+
+    @property
+    def id(self) -> str:
+        return self._trace.run
+
+    @property
+    def objective(self) -> float | None:
+        """The best that has been reported."""
+        return self._sign * self._cost if self._cost < _INF else None
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds if self._own_clock else (perf_counter_ns() - self._zero) / 1e9
+
+    @property
+    def clock(self) -> float:
+        """The latest time that has been recorded."""
+        return self._seconds
+
+    @property
+    def evaluations(self) -> int | None:
+        counted = self._counter.count() if self._counter else 0
+        return max(int(self._evaluations), counted) if self._evaluations >= 0 else counted or None
+
+    def start(self) -> None:
+        """Start the clock now, leaving out the time taken to warm up."""
+        if self._trace.count:
+            raise InputError("run.start() must come before the first report")
+        self._zero = perf_counter_ns()
+        if self._counter:
+            self._counter.watch_clock()
+
+    def reached_target(self) -> bool:
+        return self._cost <= self._target
+
+    def should_stop(self) -> bool:
+        """Whether the budget is spent, or the target reached."""
+        seconds, evaluations = self.budget.seconds, self.budget.evaluations
+        return (
+            self.reached_target()
+            or (seconds is not None and self.seconds >= seconds)
+            or (evaluations is not None and (self.evaluations or 0) >= evaluations)
+        )
+
+    def report(
+        self,
+        objective: Any = None,
+        *,
+        evaluations: int | None = None,
+        seconds: float | None = None,
+        bound: float | None = None,
+        solution: Any = None,
+        status: str | None = None,
+    ) -> None:
+        """Report progress. Only an improvement is stored, but every report advances the run's length.
+
+        `evaluations` and `seconds` count from the start of the run; once `seconds` is passed, it is the run's clock.
+        `bound` is a dual bound. `solution` is text in the problem's format, or anything that JSON can hold.
+        `status` claims a proof: "optimal", "infeasible" or "unbounded".
+        """
+        if type(objective) is not float:
+            objective = _NAN if objective is None else as_float(objective)
+        cost = self._sign * objective
+        with self._journal.mutex:
+            if evaluations is not None and not evaluations <= self._evaluations:
+                if not 0 <= evaluations <= limits.EVALUATIONS:
+                    raise InputError(f"evaluations must be a count, not {evaluations!r}")
+                self._evaluations = evaluations
+            if seconds is not None:
+                self._set_clock(as_float(seconds))
+            if bound is not None and self._bound < self._sign * (bound := as_float(bound)) < _INF:
+                self._bound = self._sign * bound
+            else:
+                bound = None
+            improved = -_INF < cost < self._cost
+            if improved or bound is not None:
+                if not self._own_clock:
+                    self._seconds = (perf_counter_ns() - self._zero) / 1e9
+                self._journal.event(
+                    self._trace,
+                    self._seconds,
+                    self._evaluations if self._counter is None else self.evaluations or 0,
+                    objective if improved else _NAN,
+                    _NAN if bound is None else bound,
+                )
+                if improved:
+                    self._cost = cost
+        if solution is not None and not cost > self._cost:
+            self.keep(encode_solution(solution))
+        if status is not None:
+            if status not in PROOFS:
+                raise InputError(f"status claims a proof, one of {', '.join(PROOFS)}; not {status!r}")
+            self.status = status
+
+    def wrap(self, function: F, *, batch: bool = False) -> F:
+        """The objective `function`, counting its evaluations and reporting its improvements.
+
+        Once the budget is spent, calling it ends the run. With `batch`, each call returns many values.
+        """
+        if self._counter is None:
+            self._counter = Counter(self)
+        return cast(F, self._counter.wrap_batch(function) if batch else self._counter.wrap(function))
+
+    def keep(self, solution: bytes) -> None:
+        """Take JSON as the incumbent's solution."""
+        self.solution, self.solution_objective = solution, self.objective
+
+    def end(self, end: pb.End) -> None:
+        """Write the end record. Leaving the `with` block does this."""
+        self._journal.check(self._trace)
+        if self._counter:
+            self._counter.close()
+        end.status = end.status or STATUSES[self.status]  # type: ignore[assignment]
+        end.seconds = self.seconds
+        if (evaluations := self.evaluations) is not None:
+            end.evaluations = evaluations
+        if self.solution is not None and not end.solution:
+            solution = self.solution.decode()
+            end.solution = decode_solution(self.solution) if solution[0] == '"' else solution
+        with self._journal.mutex:
+            self._trace.writer, end.events = "", self._trace.count
+        self._finish(end)
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        spent = isinstance(error, BudgetSpent) and error.args[0] is self
+        end = pb.End(cpu_seconds=process_time() - self._cpu)
+        if isinstance(error, Exception):
+            end.status = pb.RUN_STATUS_CRASHED
+            end.reason = f"{type(error).__name__}: {error}"[:1000].encode(errors="replace").decode()
+        elif error is not None and not spent:
+            end.status = pb.RUN_STATUS_INTERRUPTED
+        if error is None or self._trace.writer == self._journal.writer:
+            self.end(end)
+        return spent
+
+    def _set_clock(self, seconds: float) -> None:
+        if not self._seconds <= seconds < _INF:
+            raise InputError(f"seconds counts from the start of the run, so {seconds!r} cannot follow {self._seconds}")
+        self._seconds, self._own_clock = seconds, True
+
+    def _begin(self, start: pb.Start) -> None:
+        start.recorder = self._journal.writer
+        self._journal.message(pb.RecordRequest(reports=[pb.Report(run=self.id, start=start)]).SerializeToString())
+
+    def _spent(self) -> BudgetSpent:
+        return BudgetSpent(self)
+
+    def _finish(self, end: pb.End) -> None:
+        self._journal.message(pb.RecordRequest(reports=[pb.Report(run=self.id, end=end)]).SerializeToString())

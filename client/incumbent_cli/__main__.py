@@ -1,0 +1,3 @@
+from incumbent_cli.main import main
+
+main()

@@ -1,0 +1,77 @@
+"""The commands that are queries. Their options and help come from `incumbent.queries`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from incumbent import queries
+from incumbent_cli.options import FLAT, Output, connect_existing
+
+UNMET = 3
+
+
+def _ask(experiment: str, query: Any, output: Output | None) -> int:
+    output = output or Output()
+    with connect_existing(output.store) as bench:
+        return UNMET if output.show(bench, experiment, query).method.get("met") is False else 0
+
+
+def _command(kind: type[Any]) -> Callable[..., int]:
+    def command(
+        experiment: Annotated[str, Parameter(help="The experiment's name.")],
+        /,
+        query: Any = None,
+        *,
+        output: Annotated[Output | None, FLAT] = None,
+    ) -> int:
+        return _ask(experiment, query or kind(), output)
+
+    command.__name__, command.__doc__ = kind.__name__.lower(), kind.__doc__
+    command.__annotations__["query"] = Annotated[kind | None, FLAT]
+    return command
+
+
+def status(experiment: str = "", /, *, output: Annotated[Output | None, FLAT] = None) -> int:
+    """List the experiments, or show how far each solver of one has come."""
+    return _ask(experiment, queries.Status(), output)
+
+
+def stream(
+    experiment: str,
+    /,
+    n: Annotated[
+        int | None, Parameter(name=["-n", "--n"], help="How many positions. By default, those planned.")
+    ] = None,
+    *,
+    output: Annotated[Output | None, FLAT] = None,
+) -> int:
+    """List the instance stream: what to run, in which order, with which seed."""
+    return _ask(experiment, queries.Stream(n), output)
+
+
+def compare(
+    experiment: str,
+    a: str | None = None,
+    b: str | None = None,
+    /,
+    *,
+    query: Annotated[queries.Comparing | None, FLAT] = None,
+    output: Annotated[Output | None, FLAT] = None,
+) -> int:
+    """Say which solver is better, by how much, and how sure that is.
+
+    Parameters
+    ----------
+    a
+        A solver, or NAME@VERSION. Without it, all pairs are compared.
+    b
+        The one to compare it with. Without it, A is compared with every other.
+    """
+    return _ask(experiment, queries.Compare(a, b, **vars(query or queries.Comparing())), output)
+
+
+runs = _command(queries.Runs)
+events = _command(queries.Events)
+sample = _command(queries.Sample)
+summary = _command(queries.Summary)

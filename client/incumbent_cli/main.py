@@ -1,0 +1,67 @@
+"""Builds the command line, and turns errors into a message and an exit code."""
+
+import os
+import sys
+import warnings
+from typing import Any, NoReturn
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from incumbent_cli import asking, running, serving
+from incumbent_proto.errors import Error
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("incumbent")
+
+
+def build() -> App:
+    app = App(
+        name="incumbent",
+        help="Is my solver better, and how sure can I be?",
+        version=_version,
+        default_parameter=Parameter(negative=(), show_default=False),
+        help_format="plaintext",
+        result_action="return_value",
+    )
+    commands: dict[str, list[Any]] = {
+        "Run": [running.demo, running.init, running.run, running.plugins],
+        "Look": [asking.status, asking.runs, asking.events, asking.stream, asking.sample],
+        "Ask": [asking.summary, asking.compare],
+        "Serve": [serving.serve, serving.token],
+    }
+    for place, (title, functions) in enumerate(commands.items()):
+        group = Group(title, sort_key=place)
+        for order, function in enumerate(functions):
+            if isinstance(function, App):
+                function.group, function.sort_key = (group,), order
+                app.command(function)
+            else:
+                app.command(function, group=group, sort_key=order)
+    return app
+
+
+def main() -> NoReturn:
+    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    try:
+        code = build()(print_error=False, exit_on_error=False) or 0
+        sys.stdout.flush()
+    except CycloptsError as error:
+        code = _fail(str(error), 2)
+    except Error as error:
+        code = _fail(str(error), error.exit_code)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    except OSError as error:
+        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        code = _fail("interrupted. Finished runs are kept, and the same command goes on from here.", 130)
+    sys.exit(code)
+
+
+def _fail(text: str, code: int) -> int:
+    print(f"error: {text}", file=sys.stderr)
+    return code

@@ -1,0 +1,116 @@
+"""The commands that make runs."""
+
+import shlex
+import signal
+import sys
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import incumbent
+from incumbent import queries
+from incumbent_cli.options import Output, Store
+from incumbent_proto.errors import InputError, RefusedError
+
+Jobs = Annotated[
+    int | None, Parameter(alias="-j", help="How many runs to make at once. By default, one for each core.")
+]
+
+
+def run(
+    file: Path,
+    /,
+    *,
+    jobs: Jobs = None,
+    set: list[str] | None = None,
+    store: Store = None,
+    json: bool = False,
+) -> int:
+    """Make the runs that an experiment lacks, and print the verdict. It resumes, tops up and adds solvers.
+
+    Parameters
+    ----------
+    file
+        The experiment file.
+    set
+        Override a key of the file, like design.runs=20. May be repeated.
+    json
+        Print the experiment's status as JSON instead of the verdict.
+    """
+    from incumbent_adapters.runner import run_experiment
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
+        result = run_experiment(connect, file, jobs, set or (), progress=True)
+        tally = f"{result.experiment}: made {result.made:,} runs" + f", and had {result.stored:,}" * bool(result.stored)
+        print(tally + f"; {result.failed:,} crashed or are invalid" * bool(result.failed), file=sys.stderr)
+        if json:
+            Output(json=True).show(connect(), result.experiment, queries.Status())
+        else:
+            _show_results(connect(), result.experiment, result.solvers)
+    return 1 if result.failed else 0
+
+
+def demo(*, jobs: Jobs = None, store: Store = None) -> int:
+    """Compare three job-shop solvers on Taillard's instances. It writes the experiment to ./incumbent-demo."""
+    from incumbent_adapters.starters import write_demo
+
+    file = write_demo(Path("incumbent-demo"))
+    print(f"Running {file}: three solvers on 30 Taillard job shops, 0.5 s each", file=sys.stderr)
+    code = run(file, jobs=jobs, store=store)
+    suggestions = {
+        "compare demo annealing restarts --at 0.05s": "who leads early on?",
+        "summary demo --normalize gap --by jobs,machines": "the gap to the best known, by size",
+        "runs demo --solvers annealing": "every run",
+        f"run {file} --set design.runs=60": "add more runs",
+        "init": "start an experiment of your own",
+    }
+    commands = [
+        f"incumbent {command}" + (f" --store {shlex.quote(store)}" if store and command != "init" else "")
+        for command in suggestions
+    ]
+    print("\nTry next:")
+    for command, purpose in zip(commands, suggestions.values(), strict=True):
+        print(f"  {command:<{max(map(len, commands))}}  # {purpose}")
+    return code
+
+
+def init(folder: Path = Path(), /) -> None:
+    """Write a small experiment that runs as it is, for you to make your own."""
+    from incumbent_adapters.starters import write_starter
+
+    file = write_starter(folder)
+    print(f"Wrote {file} and {file.with_name('solvers.py')}. Next:\n  incumbent run {shlex.quote(str(file))}")
+
+
+def plugins() -> None:
+    """List the solver adapters and problems, with the command that installs what is missing."""
+    from incumbent_adapters.plugins import Plugins
+    from incumbent_adapters.spec import SolverTable
+
+    found = Plugins()
+    for kind in ("solvers", "problems"):
+        print(kind)
+        for name, plugin in sorted(found.every(kind).items()):
+            try:
+                state = (plugin(SolverTable()) if kind == "solvers" else plugin()).version() or "built in"
+            except (ImportError, OSError):
+                state = f"missing: {plugin.install}"
+            print(f"  {name:<17}{', '.join(getattr(plugin, 'problems', ())):<23}{state}")
+    for name, cause in found.broken.items():
+        print(f"broken\n  {name:<17}{cause}")
+
+
+def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str]) -> None:
+    try:
+        print()
+        Output().show(bench, experiment, queries.Summary())
+        if len(solvers) > 1:
+            print()
+            Output().show(bench, experiment, queries.Compare(solvers=solvers))
+    except (InputError, RefusedError) as error:
+        print(f"There is no verdict yet: {error}", file=sys.stderr)

@@ -1,0 +1,17 @@
+"""The stated limits. Input past one is refused before any work is done on it."""
+
+from incumbent_proto.errors import InputError
+
+MESSAGE_BYTES = 128 << 20
+NAME_CHARACTERS = 1000
+SOLUTION_BYTES = 16 << 20
+LOG_BYTES = 64 << 10
+POSITIONS = 1_000_000
+RESAMPLES = 1_000_000
+ROWS = 20_000_000
+EVALUATIONS = 2**53
+
+
+def check_name(kind: str, name: object) -> None:
+    if not isinstance(name, str) or not 0 < len(name) <= NAME_CHARACTERS:
+        raise InputError(f"the {kind} needs a name of 1 to {NAME_CHARACTERS:,} characters, not {name!r:.60}")

@@ -1,0 +1,88 @@
+"""Between plain Python values and protocol messages."""
+
+import struct
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar
+
+from google.protobuf.message import Message
+
+from incumbent_proto import pb
+from incumbent_proto.errors import InputError
+
+M = TypeVar("M", bound=Message)
+Sense = Literal["min", "max"]
+
+SERVICE = pb.DESCRIPTOR.services_by_name["IncumbentService"]
+EVENT = struct.Struct("<4d")
+STATUSES = {name.removeprefix("RUN_STATUS_").lower(): number for name, number in pb.RunStatus.items() if number}
+PROOFS = ("optimal", "infeasible", "unbounded")
+SIGNS = {pb.SENSE_MIN: 1, pb.SENSE_MAX: -1}
+"""An objective times its sign is a cost: lower is better."""
+
+
+def to_sense(sense: str | None) -> pb.Sense:
+    if sense is None:
+        return pb.SENSE_UNSPECIFIED
+    if str(sense).lower() in ("min", "minimize", "minimise"):
+        return pb.SENSE_MIN
+    if str(sense).lower() in ("max", "maximize", "maximise"):
+        return pb.SENSE_MAX
+    raise InputError(f"sense is 'min' or 'max', not {sense!r}")
+
+
+def to_scalar(value: object) -> pb.Scalar:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    match value:
+        case None:
+            return pb.Scalar()
+        case bool():
+            return pb.Scalar(flag=value)
+        case Integral() if abs(int(value)) < 2**63:
+            return pb.Scalar(integer=int(value))
+        case Real():
+            return pb.Scalar(number=float(value))
+        case list() | tuple():
+            return pb.Scalar(list=pb.Scalars(items=[to_scalar(item) for item in value]))
+    return pb.Scalar(text=str(value))
+
+
+def from_scalar(scalar: pb.Scalar) -> Any:
+    kind = scalar.WhichOneof("kind")
+    return [from_scalar(item) for item in scalar.list.items] if kind == "list" else kind and getattr(scalar, kind)
+
+
+def to_scalars(values: Mapping[str, object] | None) -> dict[str, pb.Scalar]:
+    return {str(name): to_scalar(value) for name, value in (values or {}).items()}
+
+
+def from_scalars(scalars: Mapping[str, pb.Scalar]) -> dict[str, Any]:
+    return {name: from_scalar(scalars[name]) for name in sorted(scalars)}
+
+
+def fill(message: M, options: Mapping[str, Any]) -> M:
+    """Set each option in the field of that name, in `message` or one of its groups of options. None is not set."""
+    groups = [getattr(message, field.name) for field in message.DESCRIPTOR.fields if field.message_type]
+    homes = {field.name: (home, field) for home in (*groups, message) for field in home.DESCRIPTOR.fields}
+    for name, value in options.items():
+        if value is None:
+            continue
+        home, field = homes[name]
+        try:
+            if field.is_repeated:
+                several = isinstance(value, Iterable) and not isinstance(value, str)
+                getattr(home, name).extend(map(str, value if several else [value]))
+            else:
+                setattr(home, name, str(value) if field.type == field.TYPE_STRING else value)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} cannot be {value!r:.60}") from None
+    return message
+
+
+def flatten(message: Message) -> dict[str, Any]:
+    """The options that are set in `message` and its groups: the inverse of `fill`."""
+    options: dict[str, Any] = {}
+    for field, value in message.ListFields():
+        options |= flatten(value) if field.message_type else {field.name: list(value) if field.is_repeated else value}
+    return options

@@ -1,0 +1,51 @@
+"""The value that each instance is measured against."""
+
+import numpy as np
+
+from incumbent_server.analysis.answer import count, listing
+from incumbent_server.analysis.selection import Selection
+from incumbent_server.analysis.settings import Settings
+from incumbent_server.arrays import Floats
+from incumbent_server.store.snapshot import Runs, Snapshot
+
+
+def final_costs(runs: Runs, sign: Floats) -> Floats:
+    return np.where(runs.have("invalid"), np.inf, np.fmin(runs.objective * sign[runs.instance], np.inf))
+
+
+def found_costs(snapshot: Snapshot) -> Floats:
+    """The best that any run found on each instance, whichever solvers are selected. Infinite if none found any."""
+    found = np.full(len(snapshot.instances.names), np.inf)
+    np.minimum.at(found, snapshot.runs.instance, final_costs(snapshot.runs, snapshot.instances.sign))
+    return found
+
+
+def best_costs(snapshot: Snapshot) -> Floats:
+    """The best-known value of each instance, or else the best found, as a cost. NaN if there is neither."""
+    known, found = snapshot.instances.best_known * snapshot.instances.sign, found_costs(snapshot)
+    return np.where(np.isnan(known) & np.isfinite(found), found, known)
+
+
+def explained(selection: Selection, settings: Settings) -> Selection:
+    """With notes on where the references come from, and on runs that beat them."""
+    instances, runs = selection.snapshot.instances, selection.runs
+    if unknown := int(np.isnan(instances.best_known[selection.instances]).sum()):
+        which = "" if unknown == len(selection.instances) else f" on {count(unknown, 'instance')}"
+        selection = selection.noting(f"With no best-known value{which}, the reference is the best that any run found.")
+    known = (instances.best_known * instances.sign)[runs.instance]
+    if (beaten := final_costs(runs, instances.sign) < known - settings.tolerance * np.abs(known)).any():
+        solvers = listing(selection.labels[solver] for solver in np.unique(selection.solver[beaten]))
+        where = listing(selection.names(np.unique(runs.instance[beaten])))
+        selection = selection.noting(f"{solvers} beat the best-known value of {where}: a record, or an error.")
+    return selection
+
+
+def solvable(selection: Selection) -> Selection:
+    """Without the instances that have no optimum to approach."""
+    snapshot = selection.snapshot
+    unbounded, infeasible = (
+        np.bincount(snapshot.runs.instance[snapshot.runs.have(proof)], minlength=len(snapshot.instances.names)) > 0
+        for proof in ("unbounded", "infeasible")
+    )
+    selection = selection.without(unbounded, "proven unbounded")
+    return selection.without(infeasible & np.isinf(found_costs(snapshot)), "proven infeasible")

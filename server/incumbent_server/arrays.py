@@ -1,0 +1,78 @@
+"""Names for the array types, and values that are laid out group after group."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Group g is `values[offsets[g] : offsets[g + 1]]`."""
+
+    values: Floats
+    offsets: Ints
+
+    @classmethod
+    def of_sizes(cls, values: Floats, sizes: Ints) -> "Groups":
+        return cls(values, np.concatenate([[0], np.cumsum(sizes)]))
+
+    @classmethod
+    def sorted(cls, values: Floats, group: Ints, count: int) -> "Groups":
+        """Ascending within each group, so nothing that is computed from them depends on the order of the rows."""
+        return cls.of_sizes(values[np.lexsort((values, group))], np.bincount(group, minlength=count))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, group: int) -> Floats:
+        return self.values[self.offsets[group] : self.offsets[group + 1]]
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def group(self) -> Ints:
+        """The group of each value."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def like(self, values: Floats) -> "Groups":
+        return Groups(values, self.offsets)
+
+    def take(self, groups: Ints) -> "Groups":
+        sizes = self.sizes[groups]
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        return Groups(
+            self.values[np.arange(offsets[-1]) + np.repeat(self.offsets[groups] - offsets[:-1], sizes)], offsets
+        )
+
+    def reduce(self, function: np.ufunc, empty: float = np.nan) -> Floats:
+        result, filled = np.full(len(self), empty, dtype=float), self.sizes > 0
+        if filled.any():
+            with np.errstate(invalid="ignore", over="ignore"):
+                result[filled] = function.reduceat(self.values, self.offsets[:-1][filled])
+        return result
+
+    def means(self) -> Floats:
+        """Clipped to the group's range, so that the mean of equal values is exactly that value."""
+        means = self.reduce(np.add) / np.maximum(self.sizes, 1)
+        return np.clip(means, self.reduce(np.minimum), self.reduce(np.maximum))
+
+    def variances(self) -> Floats:
+        """With divisor n − 1. NaN for a single value, or an infinite one."""
+        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+            return self.like((self.values - self.means()[self.group]) ** 2).reduce(np.add) / (self.sizes - 1)
+
+    def running_max(self) -> Floats:
+        """The greatest value so far within each group. NaN counts as −∞."""
+        # Complex numbers are ordered by their real part first, so one pass starts afresh at each group.
+        keyed = np.empty(len(self.values), dtype=complex)
+        keyed.real, keyed.imag = self.group, np.fmax(self.values, -np.inf)
+        return np.maximum.accumulate(keyed, out=keyed).imag

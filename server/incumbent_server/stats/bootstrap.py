@@ -1,0 +1,90 @@
+"""Intervals for one sample of independent values."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from incumbent_server.arrays import Floats, Groups, Ints
+from incumbent_server.stats.distributions import student_quantile
+
+LARGEST = 50_000
+"""Beyond this many values, Student's interval stands in for the bootstrap."""
+_CHUNK = 1 << 20
+
+
+@lru_cache(maxsize=8)
+def _shares(n: int, rows: int, chunk: int) -> Floats:
+    """For each of `rows` resamples, the share that each of n values has in it."""
+    draws = np.random.default_rng([1, chunk]).integers(n, size=(rows, n)) + n * np.arange(rows)[:, None]
+    return np.bincount(draws.ravel(), minlength=rows * n).reshape(rows, n) / n
+
+
+def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
+    """For each resample: how far its mean is from the sample's, and its squared standard error.
+
+    Any reordering of a resample's counts is another resample. So for a large sample, a few count vectors are crossed
+    with a few orders in one matrix product, which costs far less than drawing every resample.
+    """
+    n = len(values)
+    orders = max(1, min(n // 100, math.isqrt(resamples)))
+    centred = np.random.default_rng(2).permuted(np.tile(np.sort(values) - values.mean(), (orders, 1)), axis=1)
+    powers = np.concatenate([centred, centred**2]).T
+    rows, step = -(-resamples // orders), max(1, _CHUNK // n)
+    moments = np.concatenate([_shares(n, min(step, rows - at), at) @ powers for at in range(0, rows, step)])
+    means, squares = moments[:, :orders].ravel()[:resamples], moments[:, orders:].ravel()[:resamples]
+    variances = squares - means**2
+    return means, np.where(variances > 1e-12 * squares, variances, 0) / (n - 1)
+
+
+def studentised(means: Floats, errors: Floats) -> Floats:
+    """The sorted |t| of the resamples that have any variance."""
+    varied = errors > 0
+    return np.sort(np.abs(means[varied]) / np.sqrt(errors[varied]))
+
+
+def critical_value(statistics: Floats, alpha: float, df: int) -> float:
+    """The bootstrap's critical value for |t|, or Student's if that is larger."""
+    place = min(math.ceil((1 - alpha) * (len(statistics) + 1) - 1e-9), len(statistics))
+    return max(float(statistics[place - 1]) if place else 0, student_quantile(alpha / 2, df))
+
+
+def mean_radius(values: Floats, alpha: float, resamples: int) -> float:
+    """Half the width of the symmetric bootstrap-t interval for the mean (Hall 1988). NaN where there is none."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return math.nan
+    if not (scale := float(np.ptp(values))):
+        return 0.0
+    values = (values - values.min()) / scale  # Squares of very large or small values would leave the range of floats.
+    statistics = studentised(*resample(values, resamples)) if 2 < len(values) <= LARGEST else np.empty(0)
+    return (
+        scale * critical_value(statistics, alpha, len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    )
+
+
+def iqm_radius(values: Floats, unit: Ints, alpha: float, resamples: int) -> float:
+    """The same for the interquartile mean of runs in units, through each unit's influence on it.
+
+    A trimmed mean varies like the mean of the winsorised values, divided by the share kept (Tukey and McLaughlin 1963).
+    """
+    ordered, cut = np.sort(values), len(values) // 4
+    winsorised = np.clip(values, ordered[cut], ordered[-1 - cut])
+    if not np.isfinite(winsorised).all():
+        return math.nan
+    _, unit = np.unique(unit, return_inverse=True)
+    count = int(unit.max()) + 1
+    centre = Groups.sorted(winsorised, np.zeros_like(unit), 1).means()[0]
+    influence = Groups.sorted(winsorised - centre, unit, count).reduce(np.add) * count / (len(values) - 2 * cut)
+    # Trimming spends degrees of freedom: only the units in the middle are free to vary.
+    kept = max(count - 2 * (count // 4), 2)
+    widening = student_quantile(alpha / 2, kept - 1) / student_quantile(alpha / 2, max(count - 1, 1))
+    return mean_radius(influence, alpha, resamples) * widening * math.sqrt((count - 1) * kept / (count * (kept - 1)))
+
+
+def median_interval(values: Floats, alpha: float) -> tuple[float, float]:
+    """The order statistics that hold the median with probability at least 1 − α, whatever the distribution."""
+    n = len(values)
+    log_shares = np.concatenate([[0], np.cumsum(np.log((n - np.arange(n)) / np.arange(1, n + 1)))]) - n * math.log(2)
+    outside = int(np.searchsorted(np.cumsum(np.exp(log_shares)), alpha / 2, side="right"))
+    ordered = np.sort(values)
+    return (float(ordered[outside - 1]), float(ordered[-outside])) if outside else (math.nan, math.nan)

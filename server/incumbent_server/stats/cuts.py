@@ -1,0 +1,41 @@
+"""Cuts many traces at once. Trace r is the events `starts[r] : stops[r]`, whose times rise and whose costs fall."""
+
+import numpy as np
+
+from incumbent_server.arrays import Floats, Groups, Ints
+
+
+def costs_at(starts: Ints, stops: Ints, time: Floats, cost: Floats, cuts: Floats) -> Floats:
+    """The best cost at or before each of `cuts[r]`, and infinity before the first."""
+    reached = _search(starts, stops, time, cuts, np.less_equal)
+    return np.where(reached > starts[:, None], _padded(cost).take(reached - 1), np.inf)
+
+
+def times_to(starts: Ints, stops: Ints, time: Floats, cost: Floats, targets: Floats) -> Floats:
+    """When the cost first is at most each of `targets[r]`, and infinity if it never is."""
+    hit = _search(starts, stops, cost, targets, np.greater)
+    return np.where((hit < stops[:, None]) & ~np.isnan(targets), _padded(time).take(hit, mode="clip"), np.inf)
+
+
+def areas(times: Groups, heights: Floats, horizons: Floats) -> Floats:
+    """The integral from 0 to each horizon of a curve that is 1 before the first event and `heights` from each on."""
+    horizon = np.repeat(horizons, times.sizes)
+    time = np.minimum(times.values, horizon)
+    until, last = np.roll(time, -1), times.offsets[1:][times.sizes > 0] - 1
+    until[last] = horizon[last]
+    return times.like((until - time) * heights).reduce(np.add, 0) + np.fmin(
+        times.like(time).reduce(np.minimum), horizons
+    )
+
+
+def _search(starts: Ints, stops: Ints, keys: Floats, needles: Floats, before: np.ufunc) -> Ints:
+    """A binary search in every trace for each of its needles: the first event that is not `before` it."""
+    place, last = np.repeat(starts[:, None] - 1, needles.shape[1], axis=1), stops[:, None] - 1
+    for bit in reversed(range(int((stops - starts).max(initial=0)).bit_length())):
+        probe = np.minimum(place + (1 << bit), last)
+        place = np.where(before(keys.take(probe), needles), probe, place)
+    return place + 1
+
+
+def _padded(values: Floats) -> Floats:
+    return values if len(values) else np.zeros(1)

@@ -1,0 +1,62 @@
+"""How precise a design is, after Birattari (2004), IRIDIA technical report 2004-001."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from incumbent_server.arrays import Groups
+from incumbent_server.stats.distributions import normal_quantile, student_quantile
+
+POWER = 0.8
+
+
+class Variances(NamedTuple):
+    """NaN where the data cannot tell."""
+
+    within: float
+    across: float
+    """The unbiased estimate, which can be negative."""
+    total: float
+
+
+def variances(runs: Groups) -> Variances:
+    """The one-way random-effects analysis of variance, for any numbers of runs on each instance."""
+    k, n, sizes, means = len(runs), len(runs.values), runs.sizes, runs.means()
+    within = float(np.nansum(runs.variances() * (sizes - 1))) / (n - k) if n > k else math.nan
+    if k < 2:
+        return Variances(within, math.nan, math.nan)
+    between = float(sizes @ (means - runs.values.mean()) ** 2) / (k - 1)
+    across = (between - within) * (k - 1) / (n - float(sizes @ sizes) / n)
+    return Variances(within, across, within + max(across, 0) if n > k else between)
+
+
+def design_variance(parts: Variances, instances: int, runs: int, *, pooled: bool = False) -> float:
+    """Of the mean of instance means, or of the pooled mean, when `runs` in all are spread evenly over `instances`."""
+    if instances == runs:
+        return parts.total / runs
+    each, more = divmod(runs, instances)
+    across = max(parts.across, 0)
+    if pooled:
+        return parts.within / runs + (more * (each + 1) ** 2 + (instances - more) * each**2) / runs**2 * across
+    return (more / (each + 1) + (instances - more) / each) * parts.within / instances**2 + across / instances
+
+
+def size_for_precision(deviation: float, radius: float, alpha: float) -> int:
+    """How many values make Student's interval reach no further than `radius` from the mean."""
+    n = max(2, math.floor(min((normal_quantile(alpha / 2) * deviation / radius) ** 2, 1e15)))
+    while n < 10_000 and student_quantile(alpha / 2, n - 1) * deviation / math.sqrt(n) > radius:
+        n += 1
+    return n
+
+
+def size_for_power(deviation: float, difference: float, tail: float) -> int:
+    """How many pairs detect `difference` with 80% power, with Guenther's (1981) allowance for the t-test."""
+    z = normal_quantile(tail)
+    size = min(abs((z + normal_quantile(1 - POWER)) * deviation / difference), 1e8) ** 2 + z * z / 2
+    return max(math.ceil(size), fewest_pairs(tail))
+
+
+def fewest_pairs(tail: float) -> int:
+    """With fewer pairs than this, no test on their signs can reach `tail`."""
+    return math.ceil(-math.log2(tail) - 1e-12)

@@ -1,0 +1,201 @@
+"""A run's row, and how its start, its events and its end change it."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from incumbent_proto import limits, pb
+from incumbent_proto.errors import InputError
+from incumbent_proto.messages import EVENT, STATUSES
+from incumbent_server.arrays import Flags, Floats, Groups
+
+_STATUS_NAMES = {0: "finished"} | {number: name for name, number in STATUSES.items()}
+
+
+class Row(msgspec.Struct, gc=False):
+    """The columns of `runs`, in order."""
+
+    number: int
+    run: str
+    experiment: str
+    solver: str
+    version: str
+    params: str | None
+    instance: str
+    sign: int
+    position: int | None
+    repeat: int
+    seed: int | None
+    budget_seconds: float | None
+    budget_evaluations: int | None
+    started: float
+    recorder: str
+    token: str
+    load: float | None
+    status: str = "running"
+    reason: str | None = None
+    objective: float | None = None
+    bound: float | None = None
+    overdue: float | None = None
+    late: bool = False
+    seconds: float | None = None
+    evaluations: int | None = None
+    received: int = 0
+    events: int = 0
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+    verified: bool = False
+    log: str | None = None
+    solution: str | None = None
+
+
+def started(run: str, start: pb.Start, token: str, now: float) -> Row:
+    """The row of a new attempt. Its number, its sign and perhaps its repeat are still to be set."""
+    solver, has = start.solver, start.HasField
+    seconds = start.budget_seconds if has("budget_seconds") else None
+    evaluations = start.budget_evaluations if has("budget_evaluations") else None
+    limits.check_name("run", run)
+    limits.check_name("solver", solver.name)
+    limits.check_name("version", version := solver.version or "unversioned")
+    if not (seconds is None or 0 < seconds < math.inf) or not (evaluations is None or 0 < evaluations <= 2**53):
+        raise InputError("a budget must be positive and finite")
+    if len(solver.params) > limits.LOG_BYTES or max(start.position, start.repeat) > 2**53:
+        raise InputError("the parameters, the position or the repeat are past their limit")
+    return Row(
+        0,
+        run,
+        start.experiment,
+        solver.name,
+        version,
+        solver.params or None,
+        start.instance.name,
+        0,
+        start.position or None,
+        start.repeat,
+        start.seed if has("seed") else None,
+        seconds,
+        evaluations,
+        start.started if 0 < start.started < now else now,  # A clock that is ahead must not outrank later versions.
+        start.recorder,
+        token,
+        start.load if has("load") else None,
+    )
+
+
+def check_end(end: pb.End, received: int) -> None:
+    if end.events != received:
+        raise InputError(f"the run ends with {end.events:,} events, but {received:,} have arrived")
+    if end.status not in _STATUS_NAMES or not 0 <= end.seconds < math.inf or end.evaluations > limits.EVALUATIONS:
+        raise InputError("the run ends with an unknown status, or a length that is no count or time")
+    if end.ByteSize() > limits.SOLUTION_BYTES and len(end.solution.encode()) > limits.SOLUTION_BYTES:
+        raise InputError(f"the solution is past the limit of {limits.SOLUTION_BYTES:,} bytes")
+
+
+def finish(row: Row, end: pb.End) -> bool:
+    """Apply the end record. True if the run's only result came after its budget, and now counts at the budget."""
+    has = end.HasField
+    row.status, row.verified = _STATUS_NAMES[end.status], end.verified
+    row.reason, row.log = end.reason[: limits.LOG_BYTES] or None, end.log[-limits.LOG_BYTES :] or None
+    row.solution = end.solution or None
+    if has("seconds"):
+        row.seconds = max(end.seconds, row.seconds or 0)
+    if has("evaluations"):
+        row.evaluations = max(end.evaluations, row.evaluations or 0)
+    if has("cpu_seconds"):
+        row.cpu_seconds = end.cpu_seconds
+    if has("peak_memory"):
+        row.peak_memory = end.peak_memory
+    if row.overdue is not None:
+        if row.objective is None and row.status in ("finished", "optimal") and not end.killed:
+            row.objective, row.late = row.overdue, True
+            row.events += 1
+        elif row.status == "optimal":
+            row.status = "finished"  # What it proved optimal came too late to count.
+    return row.late
+
+
+def late_event(row: Row) -> tuple[object, ...]:
+    """The event at which a late result counts."""
+    seconds = row.seconds and min(row.seconds, row.budget_seconds or math.inf)
+    evaluations = row.evaluations and min(row.evaluations, row.budget_evaluations or math.inf)
+    return row.number, seconds, evaluations, row.objective, None
+
+
+class NewEvents:
+    """The events that have arrived for some runs, sifted all at once."""
+
+    def __init__(self, rows: Sequence[Row], packed: Sequence[list[bytes]]) -> None:
+        self._rows = rows
+        sizes = np.array([sum(map(len, parts)) // EVENT.size for parts in packed])
+        events = np.frombuffer(b"".join([part for parts in packed for part in parts]), "<f8").reshape(-1, 4)
+        self._seconds, self._evaluations, self._objective, self._bound = np.ascontiguousarray(events.T)
+        self._runs = Groups.of_sizes(self._seconds, sizes)
+        self._sign = self._column("sign")
+
+    def disordered(self) -> list[Row]:
+        """The runs in which a clock is negative, is infinite or goes back."""
+        wrong = np.zeros(len(self._seconds), dtype=bool)
+        for clock, name in ((self._seconds, "seconds"), (self._evaluations, "evaluations")):
+            wrong |= (clock < self._highest_before(clock, np.fmax(self._column(name), 0))) | (clock > 2**53)
+        return [self._rows[index] for index in np.unique(self._runs.group[wrong])]
+
+    def apply(self) -> pa.Table:
+        """Bring the rows up to date, and return the events to keep: improvements within the budget."""
+        run, sign = self._runs.group, self._sign
+        in_time = ~(self._seconds > self._column("budget_seconds")[run])
+        in_time &= ~(self._evaluations > self._column("budget_evaluations")[run])
+        better = self._improves(self._objective, -sign, "objective")
+        overdue, better = better & ~in_time, better & in_time
+        tighter = self._improves(self._bound, sign, "bound") & in_time
+        kept = better | tighter
+
+        self._advance("objective", self._objective, better, -sign)
+        self._advance("overdue", self._objective, overdue, -sign)
+        self._advance("bound", self._bound, tighter, sign)
+        self._advance("seconds", self._seconds, ~np.isnan(self._seconds), np.abs(sign))
+        self._advance("evaluations", self._evaluations, ~np.isnan(self._evaluations), np.abs(sign))
+        for row, count in zip(self._rows, np.bincount(run[kept], minlength=len(sign)).tolist(), strict=True):
+            row.events += count
+            if row.evaluations is not None:
+                row.evaluations = math.ceil(row.evaluations)
+
+        def column(values: Floats, present: Flags) -> pa.Array:
+            return pa.array(values[kept], mask=None if present.all() else ~present[kept])
+
+        counted = ~np.isnan(self._evaluations)
+        return pa.table(
+            {
+                "number": np.array([row.number for row in self._rows])[run[kept]],
+                "seconds": column(self._seconds, ~np.isnan(self._seconds)),
+                "evaluations": column(np.ceil(np.fmax(self._evaluations, 0)).astype(np.int64), counted),
+                "objective": column(self._objective, better),
+                "bound": column(self._bound, tighter),
+            }
+        )
+
+    def _column(self, name: str) -> Floats:
+        return np.array([getattr(row, name) for row in self._rows], dtype=float)
+
+    def _highest_before(self, values: Floats, earlier: Floats) -> Floats:
+        before = np.roll(self._runs.like(values).running_max(), 1)
+        before[self._runs.offsets[:-1]] = -np.inf
+        return np.fmax(before, earlier[self._runs.group])
+
+    def _improves(self, values: Floats, upwards: Floats, name: str) -> Flags:
+        finite = np.isfinite(values)
+        if not finite.any():
+            return finite
+        gains = np.where(finite, values * upwards[self._runs.group], np.nan)
+        return gains > self._highest_before(gains, upwards * self._column(name))
+
+    def _advance(self, name: str, values: Floats, chosen: Flags, upwards: Floats) -> None:
+        """Move a column of the rows to the furthest of the chosen values."""
+        if chosen.any():
+            gains = self._runs.like(np.where(chosen, values * upwards[self._runs.group], np.nan)).reduce(np.fmax)
+            furthest = upwards * np.fmax(gains, upwards * self._column(name))
+            for row, value in zip(self._rows, furthest.tolist(), strict=True):
+                if value == value:
+                    setattr(row, name, value)

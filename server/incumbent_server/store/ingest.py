@@ -1,0 +1,195 @@
+"""Stores batches of reports in one transaction. What has been stored before is recognised and skipped."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from incumbent_proto import limits, pb
+from incumbent_proto.errors import InputError, NotFoundError
+from incumbent_proto.messages import EVENT
+from incumbent_server.store import attempts
+from incumbent_server.store.attempts import NewEvents, Row
+from incumbent_server.store.database import Session, listed
+from incumbent_server.store.instances import InstanceEdits
+
+
+class Batch(NamedTuple):
+    request: pb.RecordRequest
+    token: str
+
+
+class Ingest:
+    """A refusal costs only the run that it is about, so one client cannot harm another that shares the commit."""
+
+    def __init__(self, session: Session, batches: Sequence[Batch]) -> None:
+        self._session, self._batches = session, batches
+        self.refusals: dict[str, str] = {}
+        self.warnings: dict[str, str] = {}
+        self._reports: dict[str, list[pb.Report]] = defaultdict(list)
+        self._starts: dict[str, tuple[pb.Start, str]] = {}
+        for request, token in batches:
+            for report in request.reports:
+                self._reports[run := report.run].append(report)
+                if report.HasField("start"):
+                    self._starts.setdefault(run, (report.start, token))
+
+    def commit(self) -> list[pb.RecordResponse]:
+        self._add_recorders()
+        if self._reports:
+            self._add_reports()
+        if gone := [recorder for batch in self._batches for recorder in batch.request.gone]:
+            self._session.rows(
+                """UPDATE runs SET status = 'interrupted', reason = 'its process ended before it did'
+                WHERE status = 'running' AND recorder IN (FROM gone)""",
+                gone=listed(gone),
+            )
+        return [self._response(batch.request) for batch in self._batches]
+
+    def _response(self, request: pb.RecordRequest) -> pb.RecordResponse:
+        runs = dict.fromkeys(report.run for report in request.reports) if self.refusals or self.warnings else {}
+        refusals, warnings = (
+            [pb.Remark(run=run, text=remarks[run]) for run in runs if run in remarks]
+            for remarks in (self.refusals, self.warnings)
+        )
+        return pb.RecordResponse(refusals=refusals, warnings=warnings)
+
+    def _add_recorders(self) -> None:
+        if recorders := {recorder.id: recorder for batch in self._batches for recorder in batch.request.recorders}:
+            for (known,) in self._session.rows(
+                "SELECT recorder FROM recorders WHERE recorder IN (FROM given)", given=listed(recorders)
+            ):
+                del recorders[known]
+            rows = [
+                [getattr(recorder, field.name) for field in recorder.DESCRIPTOR.fields]
+                for recorder in recorders.values()
+                if recorder.ByteSize() <= limits.LOG_BYTES
+            ]
+            self._session.insert("recorders", rows)
+
+    def _add_reports(self) -> None:
+        known = self._session.rows(
+            "SELECT run, status = 'running', number FROM runs WHERE run IN (FROM given)", given=listed(self._reports)
+        )
+        rows: dict[str, Row] = {}
+        if numbers := [number for _, running, number in known if running]:
+            found = self._session.rows(f"FROM runs WHERE {_numbered(numbers)}")
+            rows = {row[1]: Row(*row) for row in found}
+        for run, running, _ in known:
+            self._starts.pop(run, None)
+            if not running:
+                del self._reports[run]
+        fresh = self._start()
+        rows |= fresh
+
+        packed, ends = self._gather(rows)
+        events = NewEvents([rows[run] for run in packed], list(packed.values())) if packed else None
+        if events and (disordered := events.disordered()):
+            for row in disordered:
+                self.refusals[row.run] = "a clock of the run is negative or infinite, or goes back"
+                del packed[row.run]
+            events = NewEvents([rows[run] for run in packed], list(packed.values())) if packed else None
+        for run in self.refusals:
+            rows.pop(run, None)
+
+        self._number([row for run, row in fresh.items() if run in rows])
+        if events:
+            self._session.insert("events", events.apply())
+        late = [row for run, row in rows.items() if run in ends and attempts.finish(row, ends[run])]
+        self._session.insert("events", map(attempts.late_event, late))
+        if replaced := [row.number for run, row in rows.items() if run not in fresh]:
+            self._session.rows(f"DELETE FROM runs WHERE {_numbered(replaced)}")
+        self._session.insert("runs", map(msgspec.structs.astuple, rows.values()))
+
+    def _start(self) -> dict[str, Row]:
+        by_experiment: dict[str, list[str]] = defaultdict(list)
+        for run, (start, _) in self._starts.items():
+            by_experiment[start.experiment].append(run)
+        signs = dict(self._session.rows("SELECT experiment, sign FROM experiments")) if by_experiment else {}
+        rows, now = {}, time.time()
+        for experiment, runs in by_experiment.items():
+            names = {self._starts[run][0].instance.name for run in runs}
+            instances = InstanceEdits(self._session, experiment, signs.get(experiment, 0), names)
+            for run in runs:
+                start, token = self._starts[run]
+                try:
+                    if experiment not in signs:
+                        raise NotFoundError(f"there is no experiment {experiment!r:.100}")
+                    row = attempts.started(run, start, token, now)
+                    row.sign = instances.merge(start.instance)
+                    rows[run] = row
+                except InputError as error:
+                    self.refusals[run] = str(error)
+            instances.save()
+        return rows
+
+    def _gather(self, rows: dict[str, Row]) -> tuple[dict[str, list[bytes]], dict[str, pb.End]]:
+        """Each run's events past its high-water mark, and its end."""
+        packed: dict[str, list[bytes]] = {}
+        ends: dict[str, pb.End] = {}
+        for run, reports in self._reports.items():
+            try:
+                if (row := rows.get(run)) is None:
+                    raise InputError("the start of the run has not arrived")
+                parts = []
+                for report in reports:
+                    if events := report.events:
+                        if (seen := row.received - report.first) < 0 or len(events) % EVENT.size:
+                            raise InputError(f"events are missing or cut short after the first {row.received:,}")
+                        if new := events[seen * EVENT.size :]:
+                            parts.append(new)
+                            row.received += len(new) // EVENT.size
+                    if report.HasField("end"):
+                        attempts.check_end(report.end, row.received)
+                        ends[run] = report.end
+                        break
+                if parts:
+                    packed[run] = parts
+            except InputError as error:
+                self.refusals.setdefault(run, str(error))
+        return packed, ends
+
+    def _number(self, fresh: list[Row]) -> None:
+        """Give new runs their numbers and repeats, and warn of those that repeat an earlier run's seed."""
+        if not fresh:
+            return
+        ((last,),) = self._session.rows("UPDATE store SET last_run = last_run + $n RETURNING last_run", n=len(fresh))
+        for number, row in enumerate(fresh, last - len(fresh) + 1):
+            row.number = number
+        if not (unplanned := [row for row in fresh if not row.repeat]):
+            return
+        alike = "experiment IN (FROM experiment_names) AND instance IN (FROM instance_names)"
+        names = {
+            "experiment_names": listed({row.experiment for row in unplanned}),
+            "instance_names": listed({row.instance for row in unplanned}),
+        }
+        highest = self._session.rows(
+            f"SELECT experiment, solver, version, instance, max(repeat) FROM runs WHERE {alike} GROUP BY ALL", **names
+        )
+        repeats = defaultdict(int, {row[:4]: row[4] for row in highest})
+        used = set()
+        if seeds := {row.seed for row in unplanned if row.seed is not None}:
+            used.update(
+                self._session.rows(
+                    f"""SELECT experiment, solver, version, instance, seed, budget_seconds, budget_evaluations FROM runs
+                    WHERE {alike} AND seed IN (FROM seeds) AND status != 'interrupted'""",
+                    seeds=listed(seeds, "uint64"),
+                    **names,
+                )
+            )
+        for row in unplanned:
+            cell = (row.experiment, row.solver, row.version, row.instance)
+            row.repeat = repeats[cell] = repeats[cell] + 1
+            if row.seed is not None:
+                if (key := (*cell, row.seed, row.budget_seconds, row.budget_evaluations)) in used:
+                    self.warnings[row.run] = (
+                        f"{row.solver!r} has already run on {row.instance!r} with seed {row.seed}, so this run is "
+                        "kept but not counted; if the solver has changed, pass a new version="
+                    )
+                used.add(key)
+
+
+def _numbered(numbers: list[int]) -> str:
+    return f"number >= {min(numbers)} AND number IN ({', '.join(map(str, numbers))})"

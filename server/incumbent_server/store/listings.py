@@ -1,0 +1,51 @@
+"""Stored rows, as tables for people."""
+
+import pyarrow as pa
+
+from incumbent_server.arrays import Ints
+from incumbent_server.store.database import Session, listed
+from incumbent_server.store.snapshot import JUDGED_RUNS
+
+_DETAILS = """, params, make_timestamp((started * 1e6)::BIGINT)::TEXT || 'Z' AS started, load, token, host, user, cpu,
+    cores, os, jobs, git_commit, software, log, solution"""
+
+
+def experiments(session: Session) -> pa.Table:
+    return session.table(
+        """SELECT experiment, if(any_value(e.sign) > 0, 'min', 'max') AS sense, count(DISTINCT solver) AS solvers,
+            count(DISTINCT instance) AS instances, count(*) FILTER (status NOT IN ('running', 'interrupted')) AS runs,
+            count(*) FILTER (status = 'running') AS running,
+            strftime(make_timestamp((coalesce(max(started), any_value(created)) * 1e6)::BIGINT), '%Y-%m-%d %H:%MZ')
+                AS latest
+        FROM experiments e LEFT JOIN runs USING (experiment) GROUP BY experiment ORDER BY latest DESC, experiment"""
+    )
+
+
+def numbers(session: Session, name: str, prefix: str) -> list[int]:
+    """The runs whose id starts like this."""
+    sql = "SELECT number FROM runs WHERE experiment = $name AND starts_with(run, $prefix)"
+    return [number for (number,) in session.rows(sql, name=name, prefix=prefix)]
+
+
+def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Table:
+    return session.table(
+        f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,
+            bound, position, budget_seconds, budget_evaluations, counted, late, verified, cpu_seconds, peak_memory,
+            reason {_DETAILS * details}
+        FROM {JUDGED_RUNS} r LEFT JOIN recorders USING (recorder) WHERE number IN (FROM chosen)
+        ORDER BY solver, min(r.started) OVER (PARTITION BY solver, version), instance, repeat, r.started""",
+        name=name,
+        chosen=listed(chosen, "int64"),
+    )
+
+
+def events(session: Session, chosen: Ints) -> pa.Table:
+    return session.table(
+        f"""SELECT run, solver, version, instance, repeat, e.seconds, e.evaluations, e.objective, e.bound
+        FROM events e JOIN (
+            SELECT *, row_number() OVER (ORDER BY solver, version, instance, repeat, started) AS place
+            FROM runs WHERE number IN (FROM chosen)
+        ) USING (number) WHERE number BETWEEN {chosen.min(initial=2**62)} AND {chosen.max(initial=0)}
+        ORDER BY place, e.rowid""",
+        chosen=listed(chosen, "int64"),
+    )

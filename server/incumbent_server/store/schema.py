@@ -1,0 +1,46 @@
+"""The store's tables. Its format version is the number of migrations that have been applied."""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE store (id TEXT NOT NULL, format INTEGER NOT NULL, last_run BIGINT NOT NULL);
+    INSERT INTO store VALUES (uuid()::TEXT, 0, 0);
+
+    CREATE TABLE tokens (name TEXT NOT NULL, role TEXT NOT NULL, hash TEXT NOT NULL, created DOUBLE NOT NULL);
+
+    -- A sign is 1 to minimise and -1 to maximise. Times are Unix times. `analysis` and `design` are JSON.
+    CREATE TABLE experiments (
+        experiment TEXT NOT NULL, sign TINYINT NOT NULL, objective TEXT, analysis TEXT, design TEXT, created DOUBLE
+    );
+    CREATE TABLE instances (
+        experiment TEXT NOT NULL, instance TEXT NOT NULL, sign TINYINT NOT NULL,
+        best_known DOUBLE, features TEXT, checksum TEXT
+    );
+    -- Each declaration of a version by a runner, with the last position planned for it. Other versions are in `runs`.
+    CREATE TABLE declarations (
+        experiment TEXT NOT NULL, solver TEXT NOT NULL, version TEXT NOT NULL, params TEXT,
+        declared DOUBLE NOT NULL, planned BIGINT NOT NULL, stopping TEXT NOT NULL
+    );
+    CREATE TABLE stream (
+        experiment TEXT NOT NULL, position BIGINT NOT NULL, member TEXT NOT NULL, instance TEXT NOT NULL,
+        repeat BIGINT NOT NULL, planned BOOLEAN NOT NULL
+    );
+    CREATE TABLE recorders (
+        recorder TEXT NOT NULL, host TEXT, user TEXT, cpu TEXT, cores BIGINT, os TEXT, git_commit TEXT,
+        jobs BIGINT, software TEXT
+    );
+
+    -- One row for each attempt. `number` is never used twice. `received` counts the events sent, `events` those kept,
+    -- and `overdue` is the best objective that came after the budget.
+    CREATE TABLE runs (
+        number BIGINT NOT NULL, run TEXT NOT NULL, experiment TEXT NOT NULL, solver TEXT NOT NULL,
+        version TEXT NOT NULL, params TEXT, instance TEXT NOT NULL, sign TINYINT NOT NULL, position BIGINT,
+        repeat BIGINT NOT NULL, seed UBIGINT, budget_seconds DOUBLE, budget_evaluations BIGINT,
+        started DOUBLE NOT NULL, recorder TEXT, token TEXT, load DOUBLE,
+        status TEXT NOT NULL, reason TEXT, objective DOUBLE, bound DOUBLE, overdue DOUBLE, late BOOLEAN NOT NULL,
+        seconds DOUBLE, evaluations BIGINT, received BIGINT NOT NULL, events BIGINT NOT NULL,
+        cpu_seconds DOUBLE, peak_memory UBIGINT, verified BOOLEAN NOT NULL, log TEXT, solution TEXT
+    );
+    -- A run's events stand in the order in which they happened.
+    CREATE TABLE events (number BIGINT NOT NULL, seconds DOUBLE, evaluations BIGINT, objective DOUBLE, bound DOUBLE);
+    """,
+]

@@ -1,0 +1,158 @@
+"""An experiment at one moment, as arrays: everything that analysis needs except the traces."""
+
+import json
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from incumbent_server.arrays import Flags, Floats, Ints
+from incumbent_server.store.database import Session
+from incumbent_server.store.experiments import Definition, definition
+
+JUDGED_RUNS = """(
+    SELECT *, is_data AND 1 = row_number() OVER (
+        PARTITION BY is_data, solver, version, instance, position,
+            CASE WHEN position IS NULL THEN (seed, budget_seconds, budget_evaluations, if(seed IS NULL, number, 0)) END
+        ORDER BY started, number
+    ) AS counted
+    FROM (SELECT *, status NOT IN ('running', 'interrupted') AS is_data FROM runs WHERE experiment = $name)
+)"""
+"""The runs of the experiment `$name`. Of those that ended as data and duplicate one another, the earliest counts."""
+
+STATUSES = ("finished", "optimal", "infeasible", "unbounded", "crashed", "invalid", "running", "interrupted")
+
+
+class Version(NamedTuple):
+    solver: str
+    version: str
+    params: str | None
+    first_declared: float
+    last_declared: float
+    planned: int
+    """The last position of the stream that was planned for it, or 0."""
+    stopping: str
+    """Either "racing" or "stopped" if it runs only until the comparison is decided."""
+
+
+@dataclass(frozen=True)
+class Instances:
+    """In the order of their names."""
+
+    names: list[str]
+    sign: Floats
+    best_known: Floats
+    features_json: list[str | None]
+
+    @cached_property
+    def features(self) -> dict[str, list[Any]]:
+        """Each feature's value for each instance, None where it has none."""
+        rows = json.loads(f"[{','.join(text or '{}' for text in self.features_json)}]")
+        return {name: [row.get(name) for row in rows] for name in sorted({name for row in rows for name in row})}
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One element for each run. NaN is an absent value, and 0 an absent position."""
+
+    number: Ints
+    version: Ints
+    instance: Ints
+    repeat: Ints
+    position: Ints
+    status: Ints
+    counted: Flags
+    late: Flags
+    objective: Floats
+    seconds: Floats
+    evaluations: Floats
+    budget_seconds: Floats
+    budget_evaluations: Floats
+    events: Ints
+    cpu: Ints
+    """Runs on one model of CPU share a number, and 0 is unknown."""
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def take(self, chosen: Flags | Ints) -> "Runs":
+        return Runs(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def have(self, *statuses: str) -> Flags:
+        return np.isin(self.status, [STATUSES.index(status) for status in statuses])
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    definition: Definition
+    instances: Instances
+    versions: list[Version]
+    """By solver, and in the order in which they first appeared."""
+    attempts: Runs
+    """Every attempt, in the order of their numbers."""
+    plan: Ints
+    """The planned positions, ascending."""
+
+    @cached_property
+    def runs(self) -> Runs:
+        """The attempts that count."""
+        return self.attempts.take(self.attempts.counted)
+
+    def plan_of(self, version: int) -> Ints:
+        return self.plan[self.plan <= self.versions[version].planned]
+
+    def stopped(self, version: int) -> bool:
+        return self.versions[version].stopping == "stopped"
+
+    def missing(self, version: int) -> Ints:
+        """The positions that were planned for a version, and have no run yet."""
+        plan = self.plan_of(version)
+        return plan[~np.isin(plan, self.runs.position[self.runs.version == version])] if len(plan) else plan
+
+
+def load(session: Session, name: str) -> Snapshot:
+    found = definition(session, name)
+    instances = session.table(
+        """SELECT instance, sign::DOUBLE AS sign, coalesce(best_known, 'nan') AS best_known, features
+        FROM instances WHERE experiment = $name ORDER BY instance""",
+        name=name,
+    )
+    versions = session.table(
+        """SELECT solver, version, any_value(params) AS params, min(declared) AS first, max(declared) AS last,
+            coalesce(arg_max(planned, declared), 0) AS planned, coalesce(arg_max(stopping, declared), '') AS stopping,
+            row_number() OVER (ORDER BY solver, first, version) - 1 AS v
+        FROM (
+            SELECT solver, version, params, declared, planned, stopping FROM declarations WHERE experiment = $name
+            UNION ALL SELECT solver, version, params, started, NULL, NULL
+            FROM runs WHERE experiment = $name AND position IS NULL
+            UNION ALL SELECT solver, version, params, started, NULL, NULL
+            FROM runs r WHERE experiment = $name AND NOT EXISTS (
+                FROM declarations d WHERE (d.experiment, d.solver, d.version) = (r.experiment, r.solver, r.version))
+        ) GROUP BY solver, version ORDER BY v""",
+        name=name,
+    )
+    floats = ("objective", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
+    runs = session.arrays(
+        f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
+            list_position({list(STATUSES)}, status) - 1 AS status, counted, late, events, coalesce(c, 0) AS cpu,
+            {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
+        FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)
+        LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",
+        name=name,
+        versions=versions.select(["solver", "version", "v"]),
+        numbered=instances.select(["instance"]).append_column("i", [np.arange(len(instances))]),
+    )
+    plan = session.arrays("SELECT position FROM stream WHERE experiment = $name AND planned ORDER BY 1", name=name)
+    return Snapshot(
+        found,
+        Instances(
+            instances["instance"].to_pylist(),
+            instances["sign"].to_numpy(),
+            instances["best_known"].to_numpy(),
+            instances["features"].to_pylist(),
+        ),
+        [Version(*list(row.values())[:-1]) for row in versions.to_pylist()],
+        Runs(**runs),
+        plan["position"],
+    )

@@ -1,0 +1,72 @@
+"""Deals the instance stream."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+
+from incumbent_proto.seeds import seed_for
+
+
+class Design(msgspec.Struct):
+    """As `pb.Design`, and stored as JSON."""
+
+    seed: int = 1
+    pool: list[str] = []
+    generated: bool = False
+    runs: int = 0
+    repeats: int = 0
+    fixed: dict[str, str] = {}
+
+    @property
+    def size(self) -> int:
+        return self.runs or self.repeats * len(self.pool)
+
+
+class Position(NamedTuple):
+    position: int
+    member: str
+    instance: str
+    repeat: int
+
+
+def deal(design: Design, dealt: Sequence[Position]) -> Iterator[Position]:
+    """The stream of the design's pool, without end: the positions already dealt, and then new ones.
+
+    A new position goes to the member with the fewest so far, and among those to the next in a seeded shuffle. So the
+    stream runs in shuffled rounds, and a member that joins later takes the next positions.
+    """
+    pool = set(design.pool)
+    yield from (position for position in dealt if position.member in pool)
+    turns = Counter(position.member for position in dealt)
+
+    def queued(member: str) -> tuple[int, int, str]:
+        return turns[member], seed_for(design.seed, member, -1 - turns[member]), member
+
+    queue = sorted(map(queued, pool))
+    for position in count(len(dealt) + 1) if queue else ():
+        turn, _, member = queue[0]
+        if design.generated:
+            number, repeat = divmod(turn, design.repeats or 1)
+            yield Position(position, member, f"{member}-{number + 1:04}", repeat + 1)
+        else:
+            yield Position(position, member, member, turn + 1)
+        turns[member] += 1
+        heapq.heapreplace(queue, queued(member))
+
+
+def planned(design: Design, dealt: Sequence[Position]) -> tuple[list[Position], list[Position]]:
+    """The positions that the design asks for, and the new ones that were dealt on the way."""
+    wanted: list[Position] = []
+    new: list[Position] = []
+    stream, size = deal(design, dealt), design.size if design.pool else 0
+    while len(wanted) < size:
+        position = next(stream)
+        if position.position > len(dealt):
+            new.append(position)
+        if design.runs or position.repeat <= design.repeats:
+            wanted.append(position)
+    return wanted, new

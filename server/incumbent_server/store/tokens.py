@@ -1,0 +1,50 @@
+"""Access tokens. They are random and long, so a plain hash is safe to store."""
+
+import hashlib
+import secrets
+import time
+from typing import NamedTuple
+
+from incumbent_proto import limits
+from incumbent_proto.errors import ConflictError, InputError, suggest
+from incumbent_server.store.database import Database
+
+ROLES = ("read", "write", "admin")
+"""Each can do all that the one before it can."""
+
+
+class Holder(NamedTuple):
+    name: str
+    role: str
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        with database.read() as session:
+            self._holders = {
+                hash: Holder(*holder) for hash, *holder in session.rows("SELECT hash, name, role FROM tokens")
+            }
+
+    def holder(self, token: str) -> Holder | None:
+        return self._holders.get(_hash(token))
+
+    def admit(self, token: str, holder: Holder) -> None:
+        """Accept a token for as long as this process lives."""
+        self._holders[_hash(token)] = holder
+
+    def create(self, name: str, role: str) -> str:
+        limits.check_name("token", name)
+        if role not in ROLES:
+            raise InputError(f"there is no role {role!r}; {suggest(role, ROLES)}")
+        token = f"inc_{secrets.token_urlsafe(32)}"
+        with self._database.write() as session:
+            if name == "owner" or session.rows("FROM tokens WHERE name = $name", name=name):
+                raise ConflictError(f"there is already a token called {name!r}")
+            session.insert("tokens", [(name, role, _hash(token), time.time())])
+        self.admit(token, Holder(name, role))
+        return token
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
