@@ -19,8 +19,7 @@ def budget_for(table: BudgetTable, instance: Instance, sign: int) -> Budget:
         evaluations = _amount(table.evaluations, "evaluations", instance)
     with blaming("budget.target"):
         target = _target(table.target, instance, sign)
-    with blaming("budget.memory"):
-        memory = _memory(table.memory)
+    memory = _memory(table.memory)
     return Budget(seconds, None if evaluations is None else max(round(evaluations), 1), target, table.threads, memory)
 
 
@@ -28,7 +27,8 @@ def fixed_settings(table: BudgetTable) -> dict[str, str]:
     """What all runs of an experiment must share, written so that 2, 2.0 and "2s" are the same."""
 
     def amount(value: float | str | None, clock: Clock) -> object:
-        number, feature = _split(value, clock) if value is not None else (None, None)
+        with blaming(f"budget.{clock}"):
+            number, feature = _split(value, clock) if value is not None else (None, None)
         return f"{number:.15g} * {feature}" if feature else number
 
     settings = {
@@ -90,5 +90,5 @@ def _memory(value: int | str | None) -> int | None:
     if value is None or (isinstance(value, int) and value >= 10**6):
         return value
     if not (match := _BYTES.fullmatch(str(value))) or not float(match[1]):
-        raise InputError(f'give a size with its unit, like "4GB" or "512MiB"; not {value!r}')
+        raise InputError(f'budget.memory: give a size with its unit, like "4GB" or "512MiB"; not {value!r}')
     return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1))

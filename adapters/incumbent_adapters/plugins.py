@@ -1,7 +1,7 @@
 """What plugins provide, and how they are found. A plugin's module must be light: heavy imports wait until use."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pluggy
 
 from incumbent import Budget, Instance, Run
+from incumbent.queries import Import
 from incumbent_proto.errors import InputError, suggest
 from incumbent_proto.messages import Sense
 
@@ -119,7 +120,59 @@ class CommandSolver(Solver):
         raise NotImplementedError
 
 
+@dataclass(slots=True)
+class Result:
+    """A run that was made elsewhere."""
+
+    solver: str
+    instance: Instance
+    """Its name, and what is known about it."""
+    label: str
+    """Tells it from the solver's other runs on the instance, in this and any later import."""
+    events: bytes = b""
+    """Little-endian doubles, four for each event: seconds, evaluations, objective, bound. NaN marks an absent one."""
+    status: str = "finished"
+    seconds: float | None = None
+    evaluations: int | None = None
+    seed: int | None = None
+    budget: Budget | None = None
+    version: str = ""
+    params: Mapping[str, Any] | None = None
+    reason: str = ""
+
+
+@dataclass
+class Reading:
+    """The options of an import, and what its formats have to say beside the runs."""
+
+    options: Import
+    notes: list[str] = field(default_factory=list)
+    analysis: dict[str, Any] = field(default_factory=dict)
+    """The field's default query options."""
+    objective: str = ""
+    """What answers call the objective."""
+
+
+class Format(Plugin):
+    """Reads results. It raises `ValueError` with the cause, and the line if there is one."""
+
+    in_folders: ClassVar[bool] = True
+    """Whether its files are looked for in folders and archives, or must be named."""
+
+    def claims(self, path: Path) -> bool:
+        """Whether the file is one to `read`: an index, say, and not the data files that it leads to."""
+        raise NotImplementedError
+
+    def read(self, path: Path, reading: Reading) -> Iterable[Result]:
+        raise NotImplementedError
+
+
 class Hooks:
+    @_spec
+    def incumbent_formats(self) -> Sequence[type[Format]]:
+        """The result formats of a plugin."""
+        return []
+
     @_spec
     def incumbent_solvers(self) -> Sequence[type[Solver]]:
         """The solver adapters of a plugin."""

@@ -36,6 +36,14 @@ class Progress:
             self._task = self._bar.add_task(self._text(), total=total, completed=done)
             self._bar.start()
 
+    @property
+    def made(self) -> int:
+        return self._done - self._start
+
+    @property
+    def has_bar(self) -> bool:
+        return self._bar is not None or not self._visible
+
     def update(self, ended: tuple[Job, Outcome] | None) -> None:
         if ended:
             self._done += 1
@@ -63,7 +71,7 @@ class Progress:
                 )
 
     def _text(self) -> str:
-        text, made = f"{self._name}: {self._done:,} of {self.total:,} runs", self._done - self._start
+        text, made = f"{self._name}: {self._done:,} of {self.total:,} runs", self.made
         if made:
             left = (time.monotonic() - self._began) * max(self.total - self._done, 0) / made
             text += f", {'at most ' * bool(self.remark)}{timedelta(seconds=round(left))} left"

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from incumbent import Bench
 from incumbent_adapters import spec as specs
 from incumbent_adapters.budgets import budget_for
 from incumbent_adapters.progress import Progress
+from incumbent_adapters.race import Race
 from incumbent_adapters.slots import Slots, default_jobs, setup_for
 from incumbent_adapters.spec import Spec, blaming
 from incumbent_adapters.supervisor.orders import Job, Survey
@@ -28,34 +30,58 @@ class Result(NamedTuple):
     """Of all of those, how many crashed, are invalid or were lost."""
 
 
-def run_experiment(
-    connect: Callable[[], Bench], source: specs.Source, jobs: int | None, overrides: specs.Overrides, *, progress: bool
-) -> Result:
+@dataclass(kw_only=True, eq=False, repr=False)
+class Options:
+    jobs: int | None = None
+    set: specs.Overrides = ()
+    until_decided: bool = False
+    margin: str | None = None
+
+
+def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: Options, *, progress: bool) -> Result:
     """`connect` is called while the solvers are being imported, since starting a store takes as long."""
-    if jobs is not None and jobs < 1:
-        raise InputError(f"--jobs must be at least 1, not {jobs}")
-    spec, folder = specs.load(source, overrides)
+    if options.jobs is not None and options.jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {options.jobs}")
+    spec, folder = specs.load(source, options.set)
+    spec.analysis.margin = options.margin or spec.analysis.margin
+    if options.until_decided and len(spec.solvers) < 2:
+        raise InputError("--until-decided needs at least two solvers")
     with closing(Slots(setup_for(spec, folder), spec.budget.threads)) as slots:
         slots.begin_survey()
         bench = connect()
         survey = complete(slots.survey(), spec, folder)
-        bench.flush()  # An earlier runner may have left finished runs in the journal.
-        (plan,) = bench.channel.call("Declare", declaration(spec, survey))
+        request = declaration(spec, survey)
+        race = Race(bench, request) if options.until_decided else None
+        plan = _declare(bench, request)
 
-        wanted = sum(len(position.solvers) for position in plan.missing)
-        cores = default_jobs(spec.budget.threads)
-        width = min(jobs or cores, max(wanted, 1))
+        wanted, cores = sum(len(position.solvers) for position in plan.missing), default_jobs(spec.budget.threads)
+        width = min(options.jobs or cores, max(wanted, 1))
         if width > cores and spec.budget.seconds is not None:
             print(f"warning: with {width} jobs on cores for {cores}, solvers get less than their time", file=sys.stderr)
-        made, failed = 0, plan.failed
-        with closing(Progress(spec.name, plan.done, plan.done + wanted, visible=progress)) as shown:
-            for ended in slots.run(_jobs(plan, survey, (bench.journal.folder, bench.journal.owner, width)), width):
-                shown.update(ended)
-                if ended:
-                    made += 1
-                    failed += ended[1].status in ("crashed", "invalid", "interrupted")
+        journal, stored, failed = (bench.journal.folder, bench.journal.owner, width), plan.done, plan.failed
+        with closing(Progress(spec.name, stored, stored + wanted, visible=progress)) as shown:
+            while True:
+                jobs = _jobs(plan, survey, journal)
+                for ended in slots.run(race.entering(list(jobs), shown) if race else jobs, width):
+                    shown.update(ended)
+                    failed += bool(ended and ended[1].status in ("crashed", "invalid", "interrupted"))
+                    if race and ended:
+                        race.ended(ended[0], shown)
+                if not race or race.is_over(shown):
+                    break
+                plan = _declare(bench, request)
+        if race:
+            request.stopping = pb.STOPPING_STOPPED
+            _declare(bench, request)
+            shown.say(race.outcome)
     bench.flush()
-    return Result(spec.name, list(spec.solvers), made, plan.done, failed)
+    return Result(spec.name, list(spec.solvers), shown.made, stored, failed)
+
+
+def _declare(bench: Bench, request: pb.DeclareRequest) -> pb.DeclareResponse:
+    bench.flush()  # An earlier runner may have left finished runs in the journal.
+    response: pb.DeclareResponse = bench.channel.call("Declare", request)[0]
+    return response
 
 
 def complete(survey: Survey, spec: Spec, folder: Path) -> Survey:

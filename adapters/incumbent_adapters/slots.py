@@ -47,8 +47,8 @@ class Slots:
         self._fill(jobs, width)
         while self._busy:
             ended = self._receive(0.5)
-            self._fill(jobs, width)
             yield from ended
+            self._fill(jobs, width)
             yield None
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ import atexit
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -99,15 +100,32 @@ class Bench:
         *,
         jobs: int | None = None,
         set: Iterable[str] | Mapping[str, Any] = (),
+        until_decided: bool = False,
+        margin: str | None = None,
         progress: bool = True,
     ) -> Experiment:
         """Make the missing runs of an experiment file, or of a dict shaped like one, which may hold functions.
 
         `set` overrides keys, as `{"design.runs": 20}` or `["design.runs=20"]`.
+        With `until_decided`, it stops as soon as one solver is better, or all are within `margin`.
         """
-        from incumbent_adapters.runner import run_experiment
+        from incumbent_adapters.runner import Options, run_experiment
 
-        return self.experiment(run_experiment(lambda: self, experiment, jobs, set, progress=progress).experiment)
+        options = Options(jobs=jobs, set=set, until_decided=until_decided, margin=margin)
+        return self.experiment(run_experiment(lambda: self, experiment, options, progress=progress).experiment)
+
+    def import_table(self, table: Any, experiment: str, **options: Any) -> Experiment:
+        """Import a data frame, an Arrow table or a dict of columns. The options are those of `incumbent import`."""
+        return self.import_results([table], experiment, **options)
+
+    def import_results(self, paths: Any, experiment: str, **options: Any) -> Experiment:
+        """Import files, folders or archives of results, all or nothing, as `incumbent import` does."""
+        from incumbent_adapters.importer import import_results
+
+        sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        for note in import_results(self, sources, experiment, queries.checked(queries.Import, **options)).notes:
+            warnings.warn(note, stacklevel=2)
+        return self.experiment(experiment)
 
     def status(self) -> Answer:
         """List the experiments."""

@@ -3,6 +3,8 @@
 import os
 import re
 import threading
+from collections.abc import Iterable, Iterator
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,16 +41,32 @@ class Channel:
         self._mutex = threading.Lock()
         self._open: tuple[tuple[int, str], grpc.Channel] | None = None
 
-    def call(self, method: str, *requests: Message, timeout: float | None = None) -> list[Any]:
-        """Every response to the requests. All calls can be repeated, so one that meets a closing server is."""
+    def call(self, method: str, request: Message, timeout: float | None = None) -> list[Any]:
+        """Every response to the request. All calls can be repeated, so one that meets a closing server is."""
         for _ in range(3 if self.folder else 0):
             address = self._locate()
             try:
-                return self._call(*address, method, requests, timeout)
+                return self._call(*address, method, request, timeout)
             except (errors.UnavailableError, errors.AccessError):
                 if self._locate() == address:
                     raise
-        return self._call(*self._locate(), method, requests, timeout)
+        return self._call(*self._locate(), method, request, timeout)
+
+    def stream(self, method: str, requests: Iterable[Message]) -> list[Any]:
+        """The same for requests that are made as they are sent. An error in making them is raised here."""
+        failures: list[Exception] = []
+
+        def guarded() -> Iterator[Message]:
+            try:
+                yield from requests
+            except Exception as error:  # gRPC would log it, and raise one of its own.
+                failures.append(error)
+
+        try:
+            return self._call(*self._locate(), method, guarded(), None)
+        finally:
+            if failures:
+                raise failures[0] from None
 
     def close(self) -> None:
         with self._mutex:
@@ -63,20 +81,18 @@ class Channel:
         return self.store.partition("://")[2].rstrip("/"), self._token
 
     def _call(
-        self, target: str, token: str | None, method: str, requests: tuple[Message, ...], timeout: float | None
+        self, target: str, token: str | None, method: str, request: Message | Iterator[Message], timeout: float | None
     ) -> list[Any]:
         import grpc
 
-        # On the wire, every kind of call is a stream each way.
+        # On the wire, any call's responses are a stream.
         output = getattr(pb, SERVICE.methods_by_name[method].output_type.name)
         channel: Any = self._connect(target)
         path = f"/{SERVICE.full_name}/{method}"
         metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        sent: list[Any] = [request.SerializeToString() for request in requests]
+        shape = channel.unary_stream if isinstance(request, Message) else channel.stream_stream
         try:
-            if len(sent) == 1:
-                return list(channel.unary_stream(path, None, output.FromString)(sent[0], timeout, metadata))
-            return list(channel.stream_stream(path, None, output.FromString)(iter(sent), timeout, metadata))
+            return list(shape(path, methodcaller("SerializeToString"), output.FromString)(request, timeout, metadata))
         except grpc.RpcError as error:
             kind, detail = _ERRORS.get(error.code().name, errors.Error), error.details() or error.code().name
             if kind is errors.UnavailableError and not detail.startswith("the store"):

@@ -6,7 +6,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import index
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
@@ -18,7 +18,7 @@ from incumbent.run import Budget, Run
 from incumbent.shipper import FOREIGN
 from incumbent_proto import limits, pb
 from incumbent_proto.amounts import parse_amount
-from incumbent_proto.errors import InputError, suggest
+from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import Sense, to_scalars, to_sense
 
 if TYPE_CHECKING:
@@ -29,12 +29,9 @@ P = ParamSpec("P")
 
 def _method(query: Callable[P, Any]) -> Callable[Concatenate["Experiment", P], Answer]:
     def ask(self: "Experiment", /, *args: P.args, **options: P.kwargs) -> Answer:
-        known = [field.name for field in fields(query)]  # type: ignore[arg-type]
-        for name in options.keys() - known:
-            raise InputError(f"{ask.__name__} has no option {name!r}; {suggest(name, known)}")
         if self._bench is None:
             raise InputError(FOREIGN)
-        return self._bench.ask(self.name, query(*args, **options))
+        return self._bench.ask(self.name, queries.checked(query, *args, **options))
 
     ask.__name__, ask.__doc__ = query.__name__.lower(), query.__doc__
     parameters = inspect.signature(query).parameters.values()
@@ -59,6 +56,9 @@ class Experiment:
     sample = _method(queries.Sample)
     summary = _method(queries.Summary)
     compare = _method(queries.Compare)
+    rank = _method(queries.Rank)
+    plan = _method(queries.Plan)
+    curves = _method(queries.Curves)
 
     def record(
         self,
@@ -83,7 +83,7 @@ class Experiment:
             raise InputError("the connection is closed; record inside its `with` block")
         limits.check_name("solver", solver)
         limits.check_name("instance", instance)
-        limit = budget if isinstance(budget, Budget) else _parse_budget(budget)
+        limit = budget if isinstance(budget, Budget) else parse_budget(budget)
         try:
             start = pb.Start(
                 experiment=self.name,
@@ -98,9 +98,9 @@ class Experiment:
         if version is not None or params:
             start.solver.params = params_text(params or {})
             start.solver.version = version_of(version, start.solver.params)
-        if sense:
-            self._senses.setdefault(instance, to_sense(sense))
-        start.instance.sense = to_sense(sense) if sense else self._senses.get(instance, self._sense)
+        start.instance.sense = known_sense = self._senses.setdefault(instance, to_sense(sense) or self._sense)
+        if sense and to_sense(sense) != known_sense:
+            raise ConflictError(f"the instance {instance!r} has the opposite sense")
         if best_known is not None or features:
             known = None if best_known is None else float(best_known)
             start.instance.MergeFrom(pb.Instance(best_known=known, features=to_scalars(features)))
@@ -138,7 +138,7 @@ def version_of(label: str | None, details: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _parse_budget(text: str | None) -> Budget:
+def parse_budget(text: str | None) -> Budget:
     if text is None:
         return Budget()
     number, unit = parse_amount(str(text))

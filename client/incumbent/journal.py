@@ -136,7 +136,9 @@ class Journal:
             self._append(MESSAGE, self._first_frame, len(self._first_frame))
 
 
-_unpickled = cache(Journal)
+@cache
+def _unpickled(folder: Path, owner: str) -> Journal:
+    return Journal(folder, owner)
 
 
 def _leave_to_parent() -> None:

@@ -4,10 +4,13 @@ An option that is None takes the experiment's `[analysis]` default, or else the 
 and printing are not generated, since that would slow the start of every command.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal, TypeVar
 
+from incumbent_proto.errors import InputError, suggest
+
+T = TypeVar("T")
 Names = Sequence[str] | None
 """Several names, or one text."""
 
@@ -140,6 +143,10 @@ class Summary(Inference, Measure, Selection):
 class Comparing(Testing, Inference, Measure, Selection):
     require: Literal["better", "no-regression", "not-worse"] | None = None
     """What A must be, as a gate: the command exits with 3 if it is not."""
+    over_time: bool | None = None
+    """Compare at every cut at once, and say who leads when."""
+    cuts: Names = None
+    """With --over-time: how many cuts (50), or which, like 0.1s,1s."""
 
 
 @dataclass(eq=False, repr=False)
@@ -148,3 +155,84 @@ class Compare(Comparing):
 
     a: str | None = None
     b: str | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Rank(Testing, Inference, Measure, Selection):
+    """Rank the solvers on each instance, and group those that cannot be told apart."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Plan(Inference, Measure, Selection):
+    """Say how many instances and how many runs are needed, from the variance of the stored runs."""
+
+    runs: int | None = None
+    """Tabulate the ways to spend this many runs of each solver (100)."""
+    max_instances: int | None = None
+    """How many instances there are to be had."""
+    precision: str | float | None = None
+    """How far a solver's interval may reach from its mean, like 0.5%."""
+    difference: str | float | None = None
+    """A difference between solvers to detect with 80% power, like 1%."""
+
+
+@dataclass(eq=False, repr=False)
+class Curves(Inference, Measure, Selection):
+    """Whole curves, with bands that hold at all cuts at once."""
+
+    kind: Literal["progress", "ert", "ecdf", "attainment", "profile", "cactus", "scaling"] | None = None
+    """Which curve (progress)."""
+    _: KW_ONLY
+    cuts: Names = None
+    """How many cuts (50), or which, like 0.1s,1s."""
+    targets: Names = None
+    """For ert and ecdf: coco, or a list like 5%,1%,0%. By default, 50 that span what the runs reached."""
+    restarts: bool | None = None
+    """For ecdf: simulate restarting the runs that miss."""
+    feature: str | None = None
+    """For scaling: the feature along the x axis."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Import:
+    """How to read results. It is no query: files are parsed in the client."""
+
+    sense: Literal["min", "max"] | None = None
+    """Whether lower or higher objectives are better. A table needs it."""
+    wide: bool = False
+    """The table has one column for each solver."""
+    column: Names = None
+    """Name a column, like solver=Algorithm or instance=function+dimension. May be repeated."""
+    filter: Names = None
+    """Only such rows, like settings=default. May be repeated."""
+    features: Names = None
+    """Columns that describe the instances."""
+    rows_are_runs: bool = False
+    """Each row is a run of its own, even where solver and instance repeat."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, where the numbers do not show it."""
+    budget: str | None = None
+    """What the runs were allowed, like 60s or 5000evals."""
+    measure: str | None = None
+    """Which of an ASlib scenario's measures to take."""
+    solver: str | None = None
+    """The solver's name, for results of one solver."""
+    version: str | None = None
+    """The solvers' version."""
+    append: bool = False
+    """Add the runs as further repeats, even where the store has other results under the same names."""
+
+
+def checked(kind: Callable[..., T], /, *args: Any, **options: Any) -> T:
+    """One of these classes, with a clear error for an option that it lacks."""
+    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    for name in options.keys() - known:
+        raise InputError(f"{kind.__name__.lower()} has no option {name!r}; {suggest(name, known)}")
+    return kind(*args, **options)
+
+
+def listed(names: Names | Mapping[str, object]) -> list[str]:
+    """An option that may be one text, several, or a dict of `key=value`."""
+    if isinstance(names, Mapping):
+        return [f"{key}={value}" for key, value in names.items()]
+    return [names] if isinstance(names, str) else list(names or ())

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from incumbent_cli import asking, running, serving
+from incumbent_cli import asking, running, serving, sharing
 from incumbent_proto.errors import Error
 
 
@@ -29,7 +29,8 @@ def build() -> App:
     commands: dict[str, list[Any]] = {
         "Run": [running.demo, running.init, running.run, running.plugins],
         "Look": [asking.status, asking.runs, asking.events, asking.stream, asking.sample],
-        "Ask": [asking.summary, asking.compare],
+        "Ask": [asking.summary, asking.compare, asking.rank, asking.curves, asking.plan],
+        "Share": [sharing.import_],
         "Serve": [serving.serve, serving.token],
     }
     for place, (title, functions) in enumerate(commands.items()):

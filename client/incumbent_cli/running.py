@@ -26,6 +26,8 @@ def run(
     *,
     jobs: Jobs = None,
     set: list[str] | None = None,
+    until_decided: bool = False,
+    margin: str | None = None,
     store: Store = None,
     json: bool = False,
 ) -> int:
@@ -37,15 +39,20 @@ def run(
         The experiment file.
     set
         Override a key of the file, like design.runs=20. May be repeated.
+    until_decided
+        Stop as soon as one solver is better, or all are equivalent. A solver that is beaten stops using time.
+    margin
+        A difference too small to matter, like 0.5%.
     json
         Print the experiment's status as JSON instead of the verdict.
     """
-    from incumbent_adapters.runner import run_experiment
+    from incumbent_adapters.runner import Options, run_experiment
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
-        result = run_experiment(connect, file, jobs, set or (), progress=True)
+        options = Options(jobs=jobs, set=set or (), until_decided=until_decided, margin=margin)
+        result = run_experiment(connect, file, options, progress=True)
         tally = f"{result.experiment}: made {result.made:,} runs" + f", and had {result.stored:,}" * bool(result.stored)
         print(tally + f"; {result.failed:,} crashed or are invalid" * bool(result.failed), file=sys.stderr)
         if json:
@@ -88,12 +95,12 @@ def init(folder: Path = Path(), /) -> None:
 
 
 def plugins() -> None:
-    """List the solver adapters and problems, with the command that installs what is missing."""
+    """List the solver adapters, problems and formats, with the command that installs what is missing."""
     from incumbent_adapters.plugins import Plugins
     from incumbent_adapters.spec import SolverTable
 
     found = Plugins()
-    for kind in ("solvers", "problems"):
+    for kind in ("solvers", "problems", "formats"):
         print(kind)
         for name, plugin in sorted(found.every(kind).items()):
             try:

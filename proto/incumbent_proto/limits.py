@@ -3,6 +3,7 @@
 from incumbent_proto.errors import InputError
 
 MESSAGE_BYTES = 128 << 20
+IMPORT_BYTES = 16 << 30
 NAME_CHARACTERS = 1000
 SOLUTION_BYTES = 16 << 20
 LOG_BYTES = 64 << 10

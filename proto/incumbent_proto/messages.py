@@ -63,7 +63,7 @@ def from_scalars(scalars: Mapping[str, pb.Scalar]) -> dict[str, Any]:
 
 def fill(message: M, options: Mapping[str, Any]) -> M:
     """Set each option in the field of that name, in `message` or one of its groups of options. None is not set."""
-    groups = [getattr(message, field.name) for field in message.DESCRIPTOR.fields if field.message_type]
+    groups = [getattr(message, field.name) for field in message.DESCRIPTOR.fields if _is_group(field)]
     homes = {field.name: (home, field) for home in (*groups, message) for field in home.DESCRIPTOR.fields}
     for name, value in options.items():
         if value is None:
@@ -78,6 +78,10 @@ def fill(message: M, options: Mapping[str, Any]) -> M:
         except (TypeError, ValueError):
             raise InputError(f"{name} cannot be {value!r:.60}") from None
     return message
+
+
+def _is_group(field: Any) -> bool:
+    return bool(field.message_type) and not field.is_repeated
 
 
 def flatten(message: Message) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +15,8 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from incumbent_proto import pb
-from incumbent_proto.errors import AccessError, Error, UnavailableError
+from incumbent_proto import limits, pb
+from incumbent_proto.errors import AccessError, Error, InputError, UnavailableError
 from incumbent_proto.messages import SERVICE
 from incumbent_server import analysis, render
 from incumbent_server.store import Store
@@ -27,7 +28,7 @@ _PART_BYTES = 1 << 20
 
 NEEDED_ROLE = {
     **dict.fromkeys(("Open", "Render", "ServerReflectionInfo", *analysis.QUERIES), "read"),
-    **dict.fromkeys(("Declare", "Record"), "write"),
+    **dict.fromkeys(("Declare", "Record", "Import"), "write"),
     "CreateToken": "admin",
 }
 """A method that is not listed here is closed to everyone."""
@@ -50,6 +51,7 @@ class Service:
             "Open": self._unary(store.open),
             "Declare": self._unary(self._declare),
             "Record": self._record,
+            "Import": self._import,
             "Render": partial(self._answer, render.again),
             "CreateToken": self._unary(lambda r: pb.CreateTokenResponse(token=store.tokens.create(r.name, r.role))),
             **dict.fromkeys(analysis.QUERIES, partial(self._answer, self._query)),
@@ -118,6 +120,25 @@ class Service:
                 holder = self.authorise("Record", context.invocation_metadata())
                 yield await asyncio.wrap_future(self.store.record(batch, holder.name))
 
+    async def _import(self, requests: AsyncIterator[pb.ImportRequest], context: Context) -> pb.ImportResponse:
+        """Batches wait on disk, so that a slow client does not hold up the store's one writer."""
+        async with self._call(context):
+            with tempfile.SpooledTemporaryFile(64 << 20, dir=str(self.store.folder)) as spool:
+                sizes = []
+                async for request in requests:
+                    sizes.append(spool.write(request.batch.SerializeToString()))
+                    if spool.tell() > limits.IMPORT_BYTES:
+                        raise InputError(
+                            f"one import is limited to {limits.IMPORT_BYTES >> 30} GiB; import it in parts"
+                        )
+                    if request.HasField("commit"):
+                        holder = self.authorise("Import", context.invocation_metadata())
+                        analysis.check_defaults(request.commit.analysis)
+                        spool.seek(0)
+                        batches = (pb.RecordRequest.FromString(spool.read(size)) for size in sizes)
+                        return await asyncio.to_thread(self.store.import_all, request.commit, batches, holder.name)
+            raise InputError("the import ended without its last message, so nothing was stored")
+
     @asynccontextmanager
     async def _call(self, context: Context) -> AsyncIterator[None]:
         self._calls += 1
@@ -125,8 +146,8 @@ class Service:
             yield
         except Error as error:
             await context.abort(grpc.StatusCode[error.status], str(error)[:2000])
-        except MemoryError:
-            await context.abort(grpc.StatusCode[UnavailableError.status], "the store's server is out of memory")
+        except (MemoryError, OSError) as error:
+            await context.abort(grpc.StatusCode[UnavailableError.status], f"the store cannot do this now: {error!r}")
         except Exception as error:
             log.exception("a call failed")
             await context.abort(grpc.StatusCode.INTERNAL, f"the server failed, and has logged why: {error!r:.300}")

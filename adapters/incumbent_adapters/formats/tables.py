@@ -49,7 +49,7 @@ class Table:
         """Columns as numbers. Their cells together show whether the decimal mark is a point or a comma."""
         texts = {cell for name in names for cell in self.columns[name] if isinstance(cell, str)}
         mark = self.decimal or self._decimal_mark(texts, names)
-        read = {text: _number(text, mark) for text in texts}
+        read = {text: number(text, mark) for text in texts}
         for text, value in read.items():
             if value is None and text.lower() not in _MISSING:
                 raise InputError(f"{self.place(names, lambda cell, text=text: cell == text)}, which is not a number")  # type: ignore[misc]
@@ -79,7 +79,7 @@ class Table:
     def _decimal_mark(self, texts: set[str], names: Sequence[str]) -> str:
         if self.separator != ";" and not any("," in text for text in texts):
             return "."
-        readings = {text: (_number(text, "."), _number(text, ",")) for text in texts}
+        readings = {text: (number(text, "."), number(text, ",")) for text in texts}
         point = {text for text, (dot, comma) in readings.items() if dot is not None and comma is None}
         commas = {text for text, (dot, comma) in readings.items() if comma is not None and dot is None}
         if point and commas:
@@ -168,7 +168,7 @@ def read(path: Path, known: Iterable[str] = ()) -> Table:
             f"line {start + row.number} has {row.actual_columns} cells, but the header has {len(names)}: "
             f"{row.text!r:.80}"
         )
-    lines = [start + number for number in range(1, len(cells) + len(skipped) + 1) if number not in skipped]
+    lines = [start + count for count in range(1, len(cells) + len(skipped) + 1) if count not in skipped]
     columns: dict[str, list[Any]] = {}
     for index, (name, column) in enumerate(zip(names, cells.columns, strict=True)):
         values = [cell.strip() or None for cell in column.to_pylist()]
@@ -212,7 +212,7 @@ def _header(text: str, known: set[str]) -> tuple[str, int, list[str]]:
     return separator, line, names
 
 
-def _number(text: str, mark: str) -> float | None:
+def number(text: str, mark: str) -> float | None:
     if mark == "." and "_" not in text:
         try:
             return _plain(float(text))

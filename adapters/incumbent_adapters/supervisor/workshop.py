@@ -38,8 +38,7 @@ class Workshop:
                 if isinstance(solver, CommandSolver):
                     self._check_command(solver, members[0])
                 versions.append(_version(name, solver))
-        with blaming("budget"):
-            fixed = self.pool.fixed_settings(members) | fixed_settings(self.spec.budget)
+        fixed = self.pool.fixed_settings(members) | fixed_settings(self.spec.budget)
         sense: Any = "min" if self.pool.sense == pb.SENSE_MIN else "max"
         return Survey(members, versions, sense, problem.objective, dict(problem.analysis), fixed)
 

@@ -265,7 +265,7 @@ class Report(_message.Message):
     def __init__(self, run: _Optional[str] = ..., start: _Optional[_Union[Start, _Mapping]] = ..., first: _Optional[int] = ..., events: _Optional[bytes] = ..., end: _Optional[_Union[End, _Mapping]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("experiment", "solver", "instance", "position", "repeat", "seed", "budget_seconds", "budget_evaluations", "started", "recorder", "load")
+    __slots__ = ("experiment", "solver", "instance", "position", "repeat", "seed", "budget_seconds", "budget_evaluations", "started", "recorder", "load", "checksum")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     SOLVER_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
@@ -277,6 +277,7 @@ class Start(_message.Message):
     STARTED_FIELD_NUMBER: _ClassVar[int]
     RECORDER_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
+    CHECKSUM_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     solver: Solver
     instance: Instance
@@ -288,7 +289,8 @@ class Start(_message.Message):
     started: float
     recorder: str
     load: float
-    def __init__(self, experiment: _Optional[str] = ..., solver: _Optional[_Union[Solver, _Mapping]] = ..., instance: _Optional[_Union[Instance, _Mapping]] = ..., position: _Optional[int] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., budget_seconds: _Optional[float] = ..., budget_evaluations: _Optional[int] = ..., started: _Optional[float] = ..., recorder: _Optional[str] = ..., load: _Optional[float] = ...) -> None: ...
+    checksum: str
+    def __init__(self, experiment: _Optional[str] = ..., solver: _Optional[_Union[Solver, _Mapping]] = ..., instance: _Optional[_Union[Instance, _Mapping]] = ..., position: _Optional[int] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., budget_seconds: _Optional[float] = ..., budget_evaluations: _Optional[int] = ..., started: _Optional[float] = ..., recorder: _Optional[str] = ..., load: _Optional[float] = ..., checksum: _Optional[str] = ...) -> None: ...
 
 class End(_message.Message):
     __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified")
@@ -315,6 +317,22 @@ class End(_message.Message):
     solution: str
     verified: bool
     def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ...) -> None: ...
+
+class ImportRequest(_message.Message):
+    __slots__ = ("batch", "commit")
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    batch: RecordRequest
+    commit: DeclareRequest
+    def __init__(self, batch: _Optional[_Union[RecordRequest, _Mapping]] = ..., commit: _Optional[_Union[DeclareRequest, _Mapping]] = ...) -> None: ...
+
+class ImportResponse(_message.Message):
+    __slots__ = ("added", "warnings")
+    ADDED_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    added: int
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, added: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("head", "data")
@@ -504,7 +522,7 @@ class SummaryRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., wide: _Optional[bool] = ..., columns: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CompareRequest(_message.Message):
-    __slots__ = ("experiment", "format", "selection", "measure", "inference", "testing", "a", "b", "require")
+    __slots__ = ("experiment", "format", "selection", "measure", "inference", "testing", "a", "b", "require", "over_time", "cuts")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
@@ -514,6 +532,8 @@ class CompareRequest(_message.Message):
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     REQUIRE_FIELD_NUMBER: _ClassVar[int]
+    OVER_TIME_FIELD_NUMBER: _ClassVar[int]
+    CUTS_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     format: Format
     selection: Selection
@@ -523,7 +543,71 @@ class CompareRequest(_message.Message):
     a: str
     b: str
     require: str
-    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., testing: _Optional[_Union[Testing, _Mapping]] = ..., a: _Optional[str] = ..., b: _Optional[str] = ..., require: _Optional[str] = ...) -> None: ...
+    over_time: bool
+    cuts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., testing: _Optional[_Union[Testing, _Mapping]] = ..., a: _Optional[str] = ..., b: _Optional[str] = ..., require: _Optional[str] = ..., over_time: _Optional[bool] = ..., cuts: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RankRequest(_message.Message):
+    __slots__ = ("experiment", "format", "selection", "measure", "inference", "testing")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_FIELD_NUMBER: _ClassVar[int]
+    TESTING_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    format: Format
+    selection: Selection
+    measure: Measure
+    inference: Inference
+    testing: Testing
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., testing: _Optional[_Union[Testing, _Mapping]] = ...) -> None: ...
+
+class PlanRequest(_message.Message):
+    __slots__ = ("experiment", "format", "selection", "measure", "inference", "runs", "max_instances", "precision", "difference")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    MAX_INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    format: Format
+    selection: Selection
+    measure: Measure
+    inference: Inference
+    runs: int
+    max_instances: int
+    precision: str
+    difference: str
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., runs: _Optional[int] = ..., max_instances: _Optional[int] = ..., precision: _Optional[str] = ..., difference: _Optional[str] = ...) -> None: ...
+
+class CurvesRequest(_message.Message):
+    __slots__ = ("experiment", "format", "selection", "measure", "inference", "kind", "cuts", "targets", "restarts", "feature")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    CUTS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    format: Format
+    selection: Selection
+    measure: Measure
+    inference: Inference
+    kind: str
+    cuts: _containers.RepeatedScalarFieldContainer[str]
+    targets: _containers.RepeatedScalarFieldContainer[str]
+    restarts: bool
+    feature: str
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., kind: _Optional[str] = ..., cuts: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., restarts: _Optional[bool] = ..., feature: _Optional[str] = ...) -> None: ...
 
 class RenderRequest(_message.Message):
     __slots__ = ("head", "format", "arrow")

@@ -5,7 +5,7 @@ from typing import Any
 
 from incumbent_proto import pb
 from incumbent_proto.messages import flatten
-from incumbent_server.analysis import compare, listings, summary
+from incumbent_server.analysis import compare, curves, listings, plan, rank, summary
 from incumbent_server.analysis.answer import Answer
 from incumbent_server.analysis.settings import Settings, settle
 from incumbent_server.store import Store
@@ -19,6 +19,9 @@ QUERIES: dict[str, tuple[Callable[[Store, Snapshot, Any], Answer], type[Settings
     "Sample": (listings.sample, listings.SampleSettings),
     "Summary": (summary.summary, summary.SummarySettings),
     "Compare": (compare.compare, compare.CompareSettings),
+    "Rank": (rank.rank, Settings),
+    "Plan": (plan.plan, plan.PlanSettings),
+    "Curves": (curves.curves, curves.CurvesSettings),
 }
 
 

@@ -21,7 +21,12 @@ class Answer:
 
 def table(columns: Mapping[str, Any]) -> pa.Table:
     """NaN becomes a missing value."""
-    return pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    return pa.table(
+        {
+            name: values if isinstance(values, pa.ChunkedArray) else pa.array(values, from_pandas=True)
+            for name, values in columns.items()
+        }
+    )
 
 
 def table_of_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:

@@ -11,6 +11,7 @@ from incumbent_server.analysis import wording
 from incumbent_server.analysis.answer import Answer, listing, table_of_rows
 from incumbent_server.analysis.layout import with_features
 from incumbent_server.analysis.measures import Values, measure
+from incumbent_server.analysis.over_time import over_time
 from incumbent_server.analysis.pairing import Pairing
 from incumbent_server.analysis.scales import normalised
 from incumbent_server.analysis.selection import Selection, Solvers, select
@@ -28,12 +29,18 @@ class CompareSettings(Settings):
     a: str | None = None
     b: str | None = None
     require: Literal["better", "no-regression", "not-worse"] | None = None
+    over_time: bool = False
+    cuts: list[str] = []  # noqa: RUF012
 
 
 def compare(store: Store, snapshot: Snapshot, settings: CompareSettings) -> Answer:
     if settings.test == "mean-rank":
         raise InputError("the mean-rank test depends on all solvers at once; use `rank --test mean-rank`")
     selection, pairs = choose_pairs(snapshot, settings)
+    if settings.over_time or settings.cuts:
+        if settings.asked & {"require", "target", "area", "test", "effect", "margin", "alternative"}:
+            raise InputError("--over-time has a test of its own, so it takes no measure, test, margin or gate but --at")
+        return over_time(store, selection, pairs, settings, settings.cuts)
     _check_gate(selection, settings)
     values = comparable_values(store, selection, settings)
     if settings.test == "fisher" and values.kind != "time":
@@ -109,18 +116,9 @@ def choose_pairs(snapshot: Snapshot, settings: CompareSettings) -> tuple[Selecti
     return selection, list(combinations(places, 2))
 
 
-def looks_early(selection: Selection) -> bool:
-    """Whether the runs at hand may depend on their own results: the plan is unfinished, or stops when decided."""
-    snapshot = selection.snapshot
-    versions = [snapshot.versions[index] for index in selection.versions]
-    return all(version.planned for version in versions) and any(
-        snapshot.versions[index].stopping or len(snapshot.missing(index)) for index in selection.versions
-    )
-
-
 def comparable_values(store: Store, selection: Selection, settings: Settings) -> Values:
     """Ratios and ranks do not depend on a reference, so values are normalised only for a difference, and if asked."""
-    values = measure(store.traces, selection if looks_early(selection) else selection.shared(), settings)
+    values = measure(store.traces, selection if selection.looks_early else selection.shared(), settings)
     if settings.effect != "difference" or "normalize" not in settings.asked:
         return values
     values, _ = normalised(store.traces, values, settings, "none")
@@ -133,7 +131,7 @@ def compare_pairs(
     values: Values, pairs: list[tuple[int, int]], settings: Settings
 ) -> tuple[Pairing, list[int], list[Comparison]]:
     """One comparison for each pair in each group, corrected together."""
-    pairing, labels, anytime = Pairing(values, settings), values.selection.labels, looks_early(values.selection)
+    pairing, labels, anytime = Pairing(values, settings), values.selection.labels, values.selection.looks_early
     rows = len(pairs) * len(pairing.used_parts)
     if rows > MOST_ROWS:
         raise InputError(f"that is {rows:,} comparisons, and the limit is {MOST_ROWS:,}; try --baseline or --solvers")

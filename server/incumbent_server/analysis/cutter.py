@@ -52,14 +52,14 @@ class Cutter:
             return smallest
         if self.cut.unit == "share":
             if np.isnan(smallest).any():
-                raise InputError(f"--at {self.settings.at} needs a budget in {clock}, and some runs have none")
+                raise InputError(f"a cut at {self.cut} needs a budget in {clock}, and some runs have none")
             horizons = smallest * self.cut.number
         else:
             horizons = np.full(len(smallest), self.cut.number)
         if (beyond := horizons > smallest).any():
             run = int(np.flatnonzero(beyond & (self.budgets(clock) == smallest))[0])
             raise InputError(
-                f"--at {self.settings.at} is beyond the budget of {self._who(run)}, {Amount(smallest[run], clock)}"
+                f"the cut at {self.cut} is beyond the budget of {self._who(run)}, {Amount(smallest[run], clock)}"
             )
         return horizons
 

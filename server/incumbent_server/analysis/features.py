@@ -1,27 +1,14 @@
 """Choosing and grouping instances by their features."""
 
-import operator
-import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from incumbent_proto.conditions import parse_condition
 from incumbent_proto.errors import InputError, NotFoundError, suggest
 from incumbent_server.analysis.settings import Settings, split
 from incumbent_server.arrays import Flags, Ints
 from incumbent_server.store.snapshot import Instances
-
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "!=": operator.ne,
-    "==": operator.eq,
-    "=": operator.eq,
-    "<": operator.lt,
-    ">": operator.gt,
-}
-_CONDITION = re.compile(rf"(.+?)({'|'.join(_OPERATORS)})(.*)", re.DOTALL)
 
 
 def feature(instances: Instances, name: str) -> list[Any]:
@@ -42,14 +29,10 @@ def matching(instances: Instances, conditions: list[str]) -> Flags:
     """The instances that meet every condition. One without the feature meets none."""
     chosen = np.ones(len(instances.names), dtype=bool)
     for condition in conditions:
-        if not (parts := _CONDITION.fullmatch(condition[:3000])):
-            raise InputError(
-                f'--where takes a feature, an operator and a value, like "jobs>=20"; not {condition!r:.60}'
-            )
-        name, compare, text = parts[1].strip(), _OPERATORS[parts[2]], parts[3].strip()
+        name, compare, text = parse_condition("--where", condition)
         values = feature(instances, name)
         example = next((value for value in values if value is not None), "")
-        wanted: Any = text[1:-1] if re.fullmatch(r"\".*\"|'.*'", text) else text
+        wanted: Any = text
         try:
             if isinstance(example, bool):
                 wanted = {"true": True, "false": False}[wanted.lower()]

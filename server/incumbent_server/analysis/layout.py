@@ -60,6 +60,19 @@ class Layout:
         """For each row, the means of its units."""
         return Groups.sorted(nested_means(self.levels[:2], values), self.levels[2], len(self))
 
+    def unit_matrix(self, values: Floats) -> Floats:
+        """The mean of each unit, for each column of a matrix with a row for each run."""
+        for level in self.levels[:2]:
+            if len(level) > level.max() + 1:
+                values = sum_by(level, values) / np.bincount(level)[:, None]
+            else:
+                values = values[np.argsort(level)]
+        return values
+
+    def split(self, units: Floats) -> list[Floats]:
+        """A matrix with a row for each unit, as one matrix for each row of the answer."""
+        return np.split(units, np.cumsum(self.units)[:-1])
+
     def keys(self, rows: Ints | None = None) -> dict[str, list[Any]]:
         """The columns that say what each row is about."""
         rows = np.arange(len(self)) if rows is None else rows
@@ -69,6 +82,13 @@ class Layout:
             versions = [selection.snapshot.versions[selection.versions[solver]] for solver in solvers]
             columns = {"solver": [v.solver for v in versions], "version": [v.version for v in versions]}
         return with_features(self.parts.columns(self.part[rows]), columns)
+
+
+def sum_by(group: Ints, values: Floats) -> Floats:
+    """The sums of a matrix's rows by group. Every group has a row."""
+    order = np.argsort(group, kind="stable")
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(values[order], np.flatnonzero(np.diff(group[order], prepend=-1)), axis=0)
 
 
 def with_features(values: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:

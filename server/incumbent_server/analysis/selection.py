@@ -34,6 +34,14 @@ class Selection:
     def instances(self) -> Ints:
         return np.flatnonzero(np.bincount(self.runs.instance))
 
+    @cached_property
+    def looks_early(self) -> bool:
+        """Whether the runs at hand may depend on their own results: the plan is unfinished, or stops when decided."""
+        known = self.snapshot.versions
+        return all(known[index].planned for index in self.versions) and any(
+            known[index].stopping or len(self.snapshot.missing(index)) for index in self.versions
+        )
+
     def names(self, instances: Ints) -> list[str]:
         return [self.snapshot.instances.names[instance] for instance in instances.tolist()]
 

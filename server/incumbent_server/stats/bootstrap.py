@@ -1,6 +1,7 @@
 """Intervals for one sample of independent values."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +21,11 @@ def _shares(n: int, rows: int, chunk: int) -> Floats:
     return np.bincount(draws.ravel(), minlength=rows * n).reshape(rows, n) / n
 
 
+def resampled_shares(n: int, resamples: int) -> Iterator[Floats]:
+    step = max(1, _CHUNK // n)
+    return (_shares(n, min(step, resamples - at), at) for at in range(0, resamples, step))
+
+
 def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     """For each resample: how far its mean is from the sample's, and its squared standard error.
 
@@ -30,8 +36,7 @@ def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     orders = max(1, min(n // 100, math.isqrt(resamples)))
     centred = np.random.default_rng(2).permuted(np.tile(np.sort(values) - values.mean(), (orders, 1)), axis=1)
     powers = np.concatenate([centred, centred**2]).T
-    rows, step = -(-resamples // orders), max(1, _CHUNK // n)
-    moments = np.concatenate([_shares(n, min(step, rows - at), at) @ powers for at in range(0, rows, step)])
+    moments = np.concatenate([shares @ powers for shares in resampled_shares(n, -(-resamples // orders))])
     means, squares = moments[:, :orders].ravel()[:resamples], moments[:, orders:].ravel()[:resamples]
     variances = squares - means**2
     return means, np.where(variances > 1e-12 * squares, variances, 0) / (n - 1)

@@ -39,3 +39,23 @@ def _search(starts: Ints, stops: Ints, keys: Floats, needles: Floats, before: np
 
 def _padded(values: Floats) -> Floats:
     return values if len(values) else np.zeros(1)
+
+
+def with_restarts(times: Floats, lengths: Floats, pools: Groups, limit: float) -> Floats:
+    """Simulated restarts (Hansen et al. 2016): after a miss, draw runs from the same pool until one hits.
+
+    `times` has a row for each run and a column for each target. The result has one such matrix for each simulation.
+    """
+    members, rng = pools.values.astype(int), np.random.default_rng(9)
+    pool = np.empty(len(times), dtype=int)
+    pool[members] = pools.group
+    hopeful = np.logical_or.reduceat(np.isfinite(times[members]), pools.offsets[:-1], axis=0)[pool]
+    result = np.tile(times, (max(1, min(100, 2_000_000 // times.size)), 1, 1))
+    simulation, run, target = np.nonzero(np.isinf(result) & hopeful)
+    spent = lengths[run]
+    while len(run):
+        drawn = members[pools.offsets[pool[run]] + rng.integers(pools.sizes[pool[run]])]
+        result[simulation, run, target] = spent + times[drawn, target]
+        going = np.isinf(times[drawn, target]) & ((spent := spent + lengths[drawn]) < limit)
+        simulation, run, target, spent = simulation[going], run[going], target[going], spent[going]
+    return result

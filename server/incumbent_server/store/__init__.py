@@ -3,12 +3,13 @@
 import logging
 import queue
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import lru_cache
 from pathlib import Path
 
 from incumbent_proto import pb
-from incumbent_proto.errors import Error
+from incumbent_proto.errors import ConflictError, Error
 from incumbent_server.store import experiments, snapshot
 from incumbent_server.store.database import Database
 from incumbent_server.store.ingest import Batch, Ingest
@@ -22,6 +23,7 @@ _Waiting = tuple[Batch, Future[pb.RecordResponse]]
 
 class Store:
     def __init__(self, path: Path) -> None:
+        self.folder = path.parent
         self.database = Database(path)
         self.tokens = Tokens(self.database)
         self.traces = TraceCache(self.database)
@@ -47,6 +49,21 @@ class Store:
         future.set_running_or_notify_cancel()
         self._waiting.put((Batch(request, token), future))
         return future
+
+    def import_all(
+        self, commit: pb.DeclareRequest, batches: Iterable[pb.RecordRequest], token: str
+    ) -> pb.ImportResponse:
+        response = pb.ImportResponse()
+        with self.database.write() as session:
+            experiments.declare_for_import(session, commit)
+            for batch in batches:
+                ingest = Ingest(session, [Batch(batch, token)])
+                ingest.commit()
+                if ingest.refusals:
+                    raise ConflictError(f"nothing was imported: {next(iter(ingest.refusals.values()))}")
+                response.added += ingest.added
+                response.warnings.extend(list(ingest.warnings.values())[: 5 - len(response.warnings)])
+        return response
 
     def snapshot(self, name: str) -> Snapshot:
         return self._snapshot(name, self.database.commits)

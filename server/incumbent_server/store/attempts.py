@@ -35,6 +35,7 @@ class Row(msgspec.Struct, gc=False):
     recorder: str
     token: str
     load: float | None
+    checksum: str | None
     status: str = "running"
     reason: str | None = None
     objective: float | None = None
@@ -82,6 +83,7 @@ def started(run: str, start: pb.Start, token: str, now: float) -> Row:
         start.recorder,
         token,
         start.load if has("load") else None,
+        start.checksum[:64] or None,
     )
 
 

@@ -88,6 +88,14 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
     return _missing(session, request, plan, design.seed) if design else pb.DeclareResponse()
 
 
+def declare_for_import(session: Session, request: pb.DeclareRequest) -> None:
+    """An import brings its field's defaults to a new experiment, and leaves those of an existing one alone."""
+    if session.rows("FROM experiments WHERE experiment = $name", name=request.experiment):
+        for field in ("analysis", "objective", "sense"):
+            request.ClearField(field)
+    declare(session, request)
+
+
 def _redesign(name: str, old: Design | None, given: pb.Design) -> Design:
     seed = given.seed if given.HasField("seed") else old.seed if old else 1
     fixed = dict(given.fixed) | {"design.seed": str(seed)}

@@ -28,6 +28,7 @@ class Ingest:
         self._session, self._batches = session, batches
         self.refusals: dict[str, str] = {}
         self.warnings: dict[str, str] = {}
+        self.added = 0
         self._reports: dict[str, list[pb.Report]] = defaultdict(list)
         self._starts: dict[str, tuple[pb.Start, str]] = {}
         for request, token in batches:
@@ -71,14 +72,20 @@ class Ingest:
 
     def _add_reports(self) -> None:
         known = self._session.rows(
-            "SELECT run, status = 'running', number FROM runs WHERE run IN (FROM given)", given=listed(self._reports)
+            "SELECT run, status = 'running', number, checksum FROM runs WHERE run IN (FROM given)",
+            given=listed(self._reports),
         )
         rows: dict[str, Row] = {}
-        if numbers := [number for _, running, number in known if running]:
+        if numbers := [number for _, running, number, _ in known if running]:
             found = self._session.rows(f"FROM runs WHERE {_numbered(numbers)}")
             rows = {row[1]: Row(*row) for row in found}
-        for run, running, _ in known:
-            self._starts.pop(run, None)
+        for run, running, _, checksum in known:
+            if (again := self._starts.pop(run, None)) and checksum and checksum != again[0].checksum:
+                self.refusals[run] = (
+                    f"the store has other results for this run of {again[0].solver.name!r} on "
+                    f"{again[0].instance.name!r}; "
+                    "import them with --version NAME, with --append as further runs, or into another experiment"
+                )
             if not running:
                 del self._reports[run]
         fresh = self._start()
@@ -155,6 +162,7 @@ class Ingest:
         """Give new runs their numbers and repeats, and warn of those that repeat an earlier run's seed."""
         if not fresh:
             return
+        self.added = len(fresh)
         ((last,),) = self._session.rows("UPDATE store SET last_run = last_run + $n RETURNING last_run", n=len(fresh))
         for number, row in enumerate(fresh, last - len(fresh) + 1):
             row.number = number

@@ -35,7 +35,7 @@ MIGRATIONS = [
         number BIGINT NOT NULL, run TEXT NOT NULL, experiment TEXT NOT NULL, solver TEXT NOT NULL,
         version TEXT NOT NULL, params TEXT, instance TEXT NOT NULL, sign TINYINT NOT NULL, position BIGINT,
         repeat BIGINT NOT NULL, seed UBIGINT, budget_seconds DOUBLE, budget_evaluations BIGINT,
-        started DOUBLE NOT NULL, recorder TEXT, token TEXT, load DOUBLE,
+        started DOUBLE NOT NULL, recorder TEXT, token TEXT, load DOUBLE, checksum TEXT,
         status TEXT NOT NULL, reason TEXT, objective DOUBLE, bound DOUBLE, overdue DOUBLE, late BOOLEAN NOT NULL,
         seconds DOUBLE, evaluations BIGINT, received BIGINT NOT NULL, events BIGINT NOT NULL,
         cpu_seconds DOUBLE, peak_memory UBIGINT, verified BOOLEAN NOT NULL, log TEXT, solution TEXT

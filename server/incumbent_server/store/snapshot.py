@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from incumbent_server.arrays import Flags, Floats, Ints
+from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.store.database import Session
 from incumbent_server.store.experiments import Definition, definition
 
@@ -64,6 +64,8 @@ class Runs:
     status: Ints
     counted: Flags
     late: Flags
+    bounded: Flags
+    verified: Flags
     objective: Floats
     seconds: Floats
     evaluations: Floats
@@ -107,8 +109,17 @@ class Snapshot:
 
     def missing(self, version: int) -> Ints:
         """The positions that were planned for a version, and have no run yet."""
-        plan = self.plan_of(version)
-        return plan[~np.isin(plan, self.runs.position[self.runs.version == version])] if len(plan) else plan
+        return self._missing[version]
+
+    @cached_property
+    def _missing(self) -> list[Ints]:
+        made = (
+            Groups.sorted(self.runs.position.astype(float), self.runs.version, len(self.versions))
+            if len(self.plan)
+            else None
+        )
+        plans = map(self.plan_of, range(len(self.versions)))
+        return [plan[~np.isin(plan, made[version])] if made else plan for version, plan in enumerate(plans)]
 
 
 def load(session: Session, name: str) -> Snapshot:
@@ -135,7 +146,8 @@ def load(session: Session, name: str) -> Snapshot:
     floats = ("objective", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
-            list_position({list(STATUSES)}, status) - 1 AS status, counted, late, events, coalesce(c, 0) AS cpu,
+            list_position({list(STATUSES)}, status) - 1 AS status, counted, late, events, verified,
+            bound IS NOT NULL AS bounded, coalesce(c, 0) AS cpu,
             {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)
         LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",

@@ -1,0 +1,204 @@
+"""Measures false alarms and coverage of the default methods, through the functions that answer queries.
+
+    python benchmarks/calibration.py [--trials 1000]
+
+It prints the tables of docs/calibration.md. Everything is seeded.
+"""
+
+import argparse
+import math
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from types import SimpleNamespace
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+from scipy.stats import trim_mean
+
+from incumbent_server import analysis
+from incumbent_server.analysis.measures import measure
+from incumbent_server.analysis.over_time import across_cuts
+from incumbent_server.analysis.pairing import Pair, Pairing
+from incumbent_server.analysis.selection import select
+from incumbent_server.analysis.settings import Settings
+from incumbent_server.analysis.verdicts import Comparison
+from incumbent_server.stats import bands
+from incumbent_server.stats.evidence import Effort
+from incumbent_server.store.experiments import Definition
+from incumbent_server.store.snapshot import Instances, Runs, Snapshot, Version
+
+NO_STORE = SimpleNamespace(traces=None)
+DESIGNS = [(6, 1), (10, 1), (10, 10), (30, 1), (30, 3), (200, 1)]
+NOISE = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "heavy-tailed": lambda rng, shape: rng.standard_t(3, shape),
+    "skewed": lambda rng, shape: rng.lognormal(size=shape) - math.exp(0.5),
+    "tied": lambda rng, shape: rng.choice([-1.0, 0, 1], shape, p=[0.1, 0.8, 0.1]),
+    "failing": lambda rng, shape: np.where(rng.random(shape) < 0.1, np.inf, rng.normal(size=shape)),
+}
+"""The distribution of instances and of runs, in units of 5% of the objective. Each has mean 0 where it is finite."""
+
+
+def draw(rng, kind, solvers, instances, runs):
+    """Objectives of copies of one solver: an effect of the instance, which they share, and the noise of each run."""
+    shared = NOISE["normal" if kind == "failing" else kind](rng, (1, instances, 1))
+    return np.exp(0.05 * (shared + NOISE[kind](rng, (solvers, instances, runs))))
+
+
+def snapshot(values):
+    """An experiment from objectives by solver, instance and run. NaN is a run that was not made."""
+    solver, instance, repeat = np.nonzero(~np.isnan(values))
+    n, (solvers, instances, _) = len(solver), values.shape
+    zeros, absent, no = np.zeros(n, dtype=int), np.full(n, np.nan), np.zeros(n, dtype=bool)
+    objective = values[solver, instance, repeat]
+    runs = Runs(
+        number=np.arange(n),
+        version=solver,
+        instance=instance,
+        repeat=repeat + 1,
+        counted=~no,
+        **dict.fromkeys(("position", "status", "events", "cpu"), zeros),
+        **dict.fromkeys(("late", "bounded", "verified"), no),
+        **dict.fromkeys(("seconds", "evaluations", "budget_seconds", "budget_evaluations"), absent),
+        objective=np.where(np.isinf(objective), np.nan, objective),
+    )
+    known = Instances([f"i{k}" for k in range(instances)], np.ones(instances), np.ones(instances), [None] * instances)
+    versions = [Version(f"s{k}", "1", None, 0, 0, 0, "") for k in range(solvers)]
+    return Snapshot(Definition("calibration", 1, "objective", {}, None), known, versions, runs, zeros[:0])
+
+
+def ask(values, query, **options):
+    return analysis.answer(NO_STORE, snapshot(values), query, options)
+
+
+def alarm(values, **options):
+    return any(verdict != "undecided" for verdict in ask(values, "Compare", **options).table["verdict"].to_pylist())
+
+
+def covers(answer, truth):
+    """None where the answer gives no interval."""
+    row = answer.table.to_pylist()[0]
+    return None if row["low"] is None else row["low"] - 1e-12 <= truth <= row["high"] + 1e-12
+
+
+@cache
+def truth(kind, runs):
+    values = draw(np.random.default_rng(0), kind, 1, 400_000, runs)[0]
+    return {"geomean": 1, "median": np.median(values.mean(axis=1)), "iqm": trim_mean(values.ravel(), 0.25)}
+
+
+def false_alarms(rng, kind, instances, runs):
+    values = draw(rng, kind, 3, instances, runs)
+    found = {
+        "class": alarm(values[:2]),
+        "3 solvers": alarm(values, resamples=1999),
+        "rank": ask(values, "Rank", resamples=999, test="mean-rank").method["p"] <= 0.05,
+    }
+    if runs > 1:
+        found["suite"] = alarm(values[:2], scope="suite", resamples=999)
+        values[0, :, 2:] = np.nan
+        found["suite, 2 runs against all"] = alarm(values[:2], scope="suite", resamples=999)
+    return found
+
+
+def coverage(rng, kind, instances, runs):
+    values = draw(rng, kind, 2, instances, runs)
+    found = {
+        name: covers(ask(values[:1], "Summary", statistic=name, normalize="none"), true)
+        for name, true in truth(kind, runs).items()
+    }
+    found["superiority"] = covers(ask(values, "Compare", effect="superiority"), 0.5)
+    if kind == "failing":
+        return found | {"geomean": None}
+    # Between copies the differences are symmetric, so the harder case is against a solver with little noise.
+    unlike = np.exp(0.05 * NOISE[kind](rng, values.shape) * [[[1]], [[0.2]]])
+    return found | {"ratio": covers(ask(unlike, "Compare"), 1)}
+
+
+def ever_decided(values, alpha):
+    """Whether any two solvers are told apart at any look, with a look after every position."""
+    settings = Settings(alpha=alpha)
+    pairing = Pairing(measure(None, select(snapshot(values), settings), settings), settings)
+    for a in range(len(values)):
+        for b in range(a):
+            whole = pairing.complete(0, a, b)
+            for seen in (np.arange(n) for n in range(8, values.shape[1] + 1)):
+                pair = Pair(whole.a.take(seen), whole.b.take(seen), None, suite=False)
+                if Comparison(pairing, pair, ("a", "b"), settings, Effort(0), anytime=True).verdict != "undecided":
+                    return True
+    return False
+
+
+def looking(rng, kind, instances, _):
+    values = draw(rng, kind if kind in NOISE else "normal", 4, instances, 1)
+    if kind not in NOISE:
+        values[:, instances // 3 :][rng.random(values[:, instances // 3 :].shape) < 0.1] = np.inf
+    race = ever_decided(values[:, :40], 0.05 / 6)
+    return {"peeking after every pair": ever_decided(values[:2], 0.05), "race of 4, to 40 pairs": race}
+
+
+def everywhere(rng, kind, instances, runs):
+    """Curves of 30 cuts, whose neighbouring cuts are correlated. A failing run has no solution until a random cut."""
+    noise = NOISE["normal" if kind == "failing" else kind](rng, (2 * instances * runs, 30))
+    logs = 0.05 * noise.cumsum(axis=1) / np.sqrt(np.arange(1, 31))
+    if kind == "failing":
+        logs[np.arange(30) < rng.geometric(0.2, (len(logs), 1)) - 1] = np.inf
+    settings = Settings()
+    pairing = Pairing(measure(None, select(snapshot(np.ones((2, instances, runs))), settings), settings), settings)
+    result, _ = across_cuts(pairing.complete(0, 0, 1), logs, logs, 0.05, 999, anytime=False)
+    own = logs[: instances * runs]
+    units = own.reshape(instances, runs, 30).mean(axis=1) if instances > 1 else own
+    radii = bands.mean_radii(units, 0.05, 999)
+    shares = (rng.random((len(units), 1)) < (chances := np.linspace(0.02, 0.98, 30))).astype(float)
+    low, high = bands.share_band(shares, 0.05, 999)
+    return {
+        "false alarms over time": bool((result.p <= 0.05).any()),
+        "progress band": None if np.isnan(radii).all() else not (np.abs(units.mean(axis=0)) > radii).any(),
+        "band of shares": bool(((low <= chances) & (chances <= high)).all()),
+    }
+
+
+STUDIES = {
+    "False alarms between copies of one solver": (false_alarms, list(NOISE), DESIGNS),
+    "Coverage of 95% intervals": (coverage, list(NOISE), DESIGNS),
+    "False alarms when looking early": (looking, [*NOISE, "failing from a third of the way"], [(100, 1)]),
+    "Looking at every cut": (everywhere, list(NOISE), [(10, 1), (30, 3), (1, 10)]),
+}
+
+
+def rates(study, kind, design, trials):
+    """The share of trials in which each thing happened, among those in which it could."""
+    rng = np.random.default_rng([*design, *kind.encode()])
+    results = [study(rng, kind, *design) for _ in range(trials)]
+    found = {name: [result[name] for result in results if result[name] is not None] for name in results[0]}
+    return {name: float(np.mean(outcomes)) for name, outcomes in found.items() if outcomes}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for title, (study, kinds, designs) in STUDIES.items():
+            futures = {
+                (kind, design): pool.submit(rates, study, kind, design, arguments.trials)
+                for kind in kinds
+                for design in designs
+            }
+            cells = {key: future.result() for key, future in futures.items()}
+            names = list(dict.fromkeys(name for cell in cells.values() for name in cell))
+            print(
+                f"### {title}\n\n| Values | Instances × runs | {' | '.join(names)} |\n| --- "
+                f"|{' ---: |' * (len(names) + 1)}"
+            )
+            for (kind, (instances, runs)), cell in cells.items():
+                figures = (f"{100 * cell[name]:.1f}" if name in cell else "" for name in names)
+                print(f"| {kind} | {instances} × {runs} | {' | '.join(figures)} |")
+            print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Bands and tests that hold at all cuts at once. Matrices have a row for each unit and a column for each cut."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from incumbent_server.arrays import Floats, Groups
+from incumbent_server.stats import bootstrap
+from incumbent_server.stats.distributions import normal_quantile, normal_tail
+from incumbent_server.stats.permutation import random_flips
+
+_DIFFERING = 5
+_CHUNK = 1 << 20
+
+
+def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
+    """Half the width of the max-T bootstrap band, with Student's value as its floor.
+
+    It is NaN at a cut where a value is infinite or fewer than 5 differ from the middle one, since most resamples of
+    such a cut have almost no variance and would make the whole band infinite.
+    """
+    n, radii = len(values), np.full(values.shape[1], np.nan)
+    usable = np.isfinite(values).all(axis=0) & ((values != np.sort(values, axis=0)[n // 2]).sum(axis=0) >= _DIFFERING)
+    if not usable.any():
+        return radii
+    chosen = values[:, usable]
+    scale = np.ptp(chosen, axis=0)
+    centred = (chosen - chosen.mean(axis=0)) / scale
+    powers, largest = np.hstack([centred, centred**2]), []
+    for shares in bootstrap.resampled_shares(n, resamples):
+        means, squares = np.hsplit(shares @ powers, 2)
+        means *= means
+        variances = squares - means
+        largest.append(
+            np.divide(means, variances, out=np.zeros_like(means), where=variances > 1e-12 * squares).max(axis=1)
+        )
+    critical = bootstrap.critical_value(np.sqrt((n - 1) * np.sort(np.concatenate(largest))), alpha, n - 1)
+    radii[usable] = critical * scale * centred.std(axis=0, ddof=1) / math.sqrt(n)
+    return radii
+
+
+def share_band(shares: Floats, alpha: float, resamples: int) -> tuple[Floats, Floats]:
+    """Clopper–Pearson at each cut, at the level that Gaussian multipliers on the units give for all cuts together."""
+    from scipy.special import betaincinv
+
+    n, means = len(shares), np.clip(shares.mean(axis=0), 0, 1)
+    centred = shares - means
+    norms = np.linalg.norm(centred, axis=0)
+    z = normal_quantile(alpha / 2)
+    if (varied := norms > 1e-9).any():
+        directions = centred[:, varied] / norms[varied]
+        if n > directions.shape[1]:  # Only their correlations matter, and fewer rows have the same.
+            directions = np.linalg.qr(directions, mode="r")
+        z = max(
+            z, float(np.quantile(np.abs(_gaussians(resamples, len(directions)) @ directions).max(axis=1), 1 - alpha))
+        )
+    reached, tail = n * means, normal_tail(z)
+    low = np.where(means > 0, betaincinv(reached, n - reached + 1, tail), 0)
+    return low, np.where(means < 1, 1 - betaincinv(n - reached, reached + 1, tail), 1)
+
+
+class MaxT(NamedTuple):
+    estimate: Floats
+    p: Floats
+    """For each cut, allowing for all the others."""
+    radius: Floats
+
+
+def flip_max_t(differences: Floats, alpha: float, draws: int) -> MaxT:
+    """Flips each unit's sign at all cuts together, and takes the largest |Σd|/√Σd² (Westfall and Young 1993)."""
+    n = len(differences)
+    norms = np.linalg.norm(differences, axis=0)
+    scaled = np.divide(differences, norms, out=np.zeros_like(differences), where=norms > 0)
+    every = 2**n <= draws
+    flips = [(np.arange(1, 2**n)[:, None] >> np.arange(n) & 1).astype(float)] if every else random_flips(n, draws)
+    p, critical = _against_largest(scaled.sum(axis=0), ((1 - 2 * block) @ scaled for block in flips), alpha)
+    # That statistic is a function of Student's t, so inverting it gives a t-interval.
+    if critical**2 >= n * (1 - 1e-9):
+        return MaxT(differences.mean(axis=0), p, np.full(len(p), np.inf))
+    return MaxT(differences.mean(axis=0), p, critical * differences.std(axis=0) / math.sqrt(n - critical**2))
+
+
+def shuffle_max_t(a: Groups, b: Groups, values: Floats, alpha: float, draws: int) -> MaxT:
+    """The same for fixed instances, shuffling whole runs within each. The groups hold row numbers of `values`."""
+    rng, blocks = np.random.default_rng(8), []
+    for k in range(len(a)):
+        runs = values[np.concatenate([a[k], b[k]]).astype(int)]
+        weights = np.repeat([1 / len(a[k]), -1 / len(b[k])], [len(a[k]), len(b[k])]) / len(a)
+        blocks.append((weights, np.where(np.ptp(runs, axis=0) > 0, runs - runs.mean(axis=0), 0)))
+    estimate = sum(weights @ runs for weights, runs in blocks)
+    error = np.sqrt(sum(weights @ weights * runs.var(axis=0, ddof=1) for weights, runs in blocks))
+    scale = np.divide(1, error, out=np.zeros_like(error), where=error > 0)
+
+    def shuffled() -> Iterator[Floats]:
+        step = max(1, _CHUNK // max(values.shape[1], *(len(weights) for weights, _ in blocks)))
+        for start in range(0, draws, step):
+            size = min(step, draws - start)
+            yield scale * sum(rng.permuted(np.tile(weights, (size, 1)), axis=1) @ runs for weights, runs in blocks)
+
+    p, critical = _against_largest(estimate * scale, shuffled(), alpha)
+    return MaxT(np.asarray(estimate), p, critical * error if critical < math.inf else np.full(len(p), np.inf))
+
+
+def _against_largest(observed: Floats, permuted: Iterator[Floats], alpha: float) -> tuple[Floats, float]:
+    largest = np.sort(np.concatenate([np.abs(block).max(axis=1) for block in permuted]))
+    beyond = len(largest) - np.searchsorted(largest, np.abs(observed) - 1e-9)
+    place = math.floor(alpha * (len(largest) + 1) + 1e-9)
+    return (beyond + 1) / (len(largest) + 1), float(largest[-place]) if place else math.inf
+
+
+@lru_cache(maxsize=2)
+def _gaussians(rows: int, columns: int) -> Floats:
+    return np.random.default_rng(7).standard_normal((rows, columns))

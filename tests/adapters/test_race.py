@@ -1,0 +1,90 @@
+import math
+import os
+import random
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import incumbent
+from incumbent_proto.seeds import seed_for
+from support import by, column, only
+
+
+def noisy(name, mean, deviation=1.0):
+    return lambda instance, run: run.report(mean + random.Random(f"{name}{run.seed}").gauss(0, deviation))
+
+
+def experiment(name, solvers, runs=100, **more):
+    instances = {"generate": lambda seed: seed, "sense": "min"}
+    return {
+        "name": name,
+        "instances": instances,
+        "design": {"runs": runs},
+        "budget": {"seconds": 9},
+        "solvers": solvers,
+    } | more
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_solvers_two_standard_deviations_apart_are_decided_within_20_positions(bench, name, seed):
+    spec = experiment(name, {"a": noisy("a", 100), "b": noisy("b", 102)}, design={"runs": 100, "seed": seed})
+    exp = bench.run(spec, until_decided=True, jobs=2)
+    positions = column(exp.runs(), "position")
+    answer = exp.compare("a", "b", require="better")
+    assert max(positions) <= 20
+    assert (answer.method["met"], "anytime-valid" in answer.headline) == (True, True)
+    assert len(bench.run(spec, until_decided=True).runs().rows) == len(positions)
+    assert only(bench.run(spec).compare())["test"] == "permutation"
+
+
+def test_a_beaten_solver_stops_and_the_rest_end_as_equivalent(bench, name):
+    solvers = {"a": noisy("a", 1000), "b": noisy("b", 1000), "slow": noisy("c", 1100)}
+    exp = bench.run(experiment(name, solvers, 500), until_decided=True, margin="1%", jobs=1)
+    assert {label: row["runs"] for label, row in by(exp.status()).items()} == {
+        "a": approx(61, abs=1),
+        "b": approx(61, abs=1),
+        "slow": approx(12, abs=2),
+    }
+    assert column(exp.compare(), "verdict") == ["equivalent", "a_better", "a_better"]
+
+
+def test_a_finite_pool_ends_the_evidence_about_the_class(project):
+    project.write("s.py", "import random\ndef solve(instance, run, mean):\n    run.report(mean + random.random())")
+    project.experiment(
+        "[solvers.s]\npython = 's:solve'\ngrid = { mean = [1, 5] }", instances=4, more="[design]\nruns = 60"
+    )
+    assert "every instance has been used" in project.run("--until-decided").stderr
+    assert len(project.rows()) == 8
+    assert "Decided" in project.run("--until-decided", "--set", "analysis.scope=suite").stderr
+    assert len(project.rows()) < 40
+
+
+def test_an_unfinished_experiment_uses_the_complete_prefix_and_the_t_mixture(bench, name):
+    def stops(instance, run):
+        if run.seed == lost:
+            os.kill(os.getppid(), 9)
+        noisy("b", 101)(instance, run)
+
+    lost = seed_for(1, "lambda-0016", 1)
+    exp = bench.run(experiment(name, {"a": noisy("a", 100), "b": stops}, 20))
+    a, b = (np.log(column(exp.sample(solvers=solver), "value")[:15]) for solver in "ab")
+    d, n = a - b, 15
+    e = math.sqrt(10 / (n + 10)) * (1 - d.sum() ** 2 / ((n + 10) * (d @ d))) ** (-n / 2)
+    q = (0.05**2 * 10 / (n + 10)) ** (1 / n)
+    radius = math.sqrt(d.var() * (n + 10) * (1 - q) / (q * (n + 10) - 10))
+    row = only(exp.compare())
+    assert (row["pairs"], row["p"], row["high"]) == approx((15, min(1, 1 / e), math.exp(d.mean() + radius)))
+    assert exp.compare(over_time=True).method["anytime_valid"]
+    with pytest.raises(incumbent.RefusedError, match="finished"):
+        exp.compare("a", "b", require="no-regression")
+
+
+def test_after_a_failure_the_evidence_is_a_bet_on_superiority(bench, name):
+    exp = bench.run(
+        experiment(name, {"a": noisy("a", 100), "b": lambda instance, run: None}), until_decided=True, jobs=1
+    )
+    row = only(exp.compare())
+    wealth = [np.mean([(1 + sign * f) ** n for f in (0.02, 0.1, 0.3, 0.6, 0.9) for sign in (1, -1)]) for n in range(20)]
+    assert (row["effect"], row["pairs"]) == ("superiority", next(n for n, each in enumerate(wealth) if each >= 20))
+    assert (row["p"], row["low"] > 0.5) == (approx(1 / wealth[row["pairs"]]), True)

@@ -1,0 +1,211 @@
+import json
+
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+
+import incumbent
+from support import INF, by, column, corpus, only
+
+CLEAN = "solver,instance,objective\na,007,1234.5\na,x y,2\nb,007,0.25\nb,x y,inf\n"
+VALUES = [("a", "007", 1234.5), ("a", "x y", 2), ("b", "007", 0.25), ("b", "x y", INF)]
+
+
+@pytest.fixture
+def load(bench, name, tmp_path):
+    def load(text, **options):
+        (tmp_path / "results.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return bench.import_results(tmp_path / "results.csv", name, **{"sense": "min"} | options)
+
+    return load
+
+
+def values(exp, **options):
+    return [(row["solver"], row["instance"], row["value"]) for row in exp.sample(**options).rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace("1234.5", "1.234,5").replace("0.25", "0,25"),
+        CLEAN.replace("1234.5", '"1,234.5"'),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " ,  ").replace("x y", '"x y"'),
+        CLEAN.replace("\n", "\n\n,,\n  \n"),
+        CLEAN.replace("\n", ",\n"),
+        "My results, 2027\n\n" + CLEAN,
+        "Results by solver,,\n,,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("solver,instance,objective", "ALGORITHM,Problem,Best_Objective"),
+        CLEAN + "c,007,\n" + CLEAN.splitlines()[0],
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(load, text):
+    assert values(load(text)) == VALUES
+
+
+def test_wide_tables_frames_and_parquet_read_alike(load, bench, name, tmp_path):
+    exp = load("Title\n,a,b,c\n007,1234.5,0.25,\nx y,2,inf,\n", wide=True)
+    frame = pd.DataFrame(VALUES, columns=["solver", "instance", "objective"])
+    frame.to_parquet(tmp_path / "results.parquet")
+    bench.import_results(tmp_path / "results.parquet", name)
+    for table in (frame, pl.from_pandas(frame), frame.to_dict("list"), frame.to_dict("records")):
+        bench.import_table(table, name)
+    bench.import_table(frame.pivot(index="instance", columns="solver", values="objective"), name, wide=True)
+    assert values(exp) == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN, {"sense": None}, "--sense min"),
+        (CLEAN + "a,007,3\n", {}, "lines 2 and 6 are both 'a' on '007'"),
+        (CLEAN + "\nc,007,fast\n", {}, "line 7 has 'fast' under 'objective'"),
+        (CLEAN + "c,007,1,5\n", {}, "line 6 has 4 cells"),
+        (CLEAN + ",007,1\n", {}, "line 6 has no solver"),
+        (CLEAN.encode() + b"\xe9,007,1\n", {}, "line 6 is not UTF-8"),
+        ("solver;instance;objective\na;i;1.234\n", {}, "may or may not be in the thousands"),
+        ("solver;instance;objective\na;i;1.5\na;j;1,5\n", {}, "one decimal mark"),
+        ("solver,instance,cost,score\na,i,1,2\n", {}, "--column objective=NAME"),
+        ("who,instance,objective\na,i,1\n", {}, "--column solver=NAME"),
+        ("solver,instance,objective,status\na,i,1,odd\n", {}, "line 2 has 'odd'"),
+        ("solver,instance,run,objective\na,i,1,1\na,i,1,2\n", {}, "no clock increases"),
+        ("solver,instance,n,objective\na,i,1,1\nb,i,2,2\n", {"features": "n"}, "line 3 gives 'i' a second value"),
+        (CLEAN, {"filter": "solver=z"}, "no row has solver=z"),
+        ("", {}, "empty"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_whole(load, bench, name, text, options, message):
+    with pytest.raises(incumbent.InputError) as raised:
+        load(text, **options)
+    assert message in str(raised.value)
+    assert name not in by(bench.status(), "experiment")
+
+
+def test_importing_again_adds_nothing_and_never_pools_other_results(load):
+    exp = load(CLEAN)
+    assert len(load(CLEAN + "c,007,1\n").runs().rows) == 5
+    changed = CLEAN.replace("0.25", "0.5") + "d,007,1\n"
+    with pytest.raises(incumbent.ConflictError, match="--append"):
+        load(changed)
+    assert len(exp.runs().rows) == 5
+    assert values(load(changed, version="2"), solvers="b")[0][2] == 0.5
+    for _ in range(2):
+        assert len(load(changed, append=True, filter="solver=b").runs(solvers="b@unversioned").rows) == 4
+
+
+def test_rows_form_a_trace_when_they_share_a_run_and_a_clock_increases(load):
+    exp = load(
+        "alg,f,dim,seed,evals,y\na,1,2,7,50,4\na,1,2,7,10,9\na,1,2,8,5,3\n", column="instance=f+dim", budget="99evals"
+    )
+    assert values(exp, at="10evals", where="dim=2") == [("a", "1/2", 9), ("a", "1/2", 3)]
+    assert [(row["seed"], row["budget_evaluations"]) for row in exp.runs().rows] == [(7, 99), (8, 99)]
+
+
+def test_rows_can_be_runs_and_a_failed_status_is_no_solution(load):
+    exp = load("solver,instance,objective,status\na,i,1,ok\na,i,1,Time limit\na,i,0,FAILED\n", rows_are_runs=True)
+    assert sorted(column(exp.sample(), "value")) == [1, 1, INF]
+
+
+def test_a_table_of_times_measures_the_time_to_a_proof(load):
+    exp = load("solver,instance,time,solved\na,i,4,TRUE\na,j,3,false\na,k,11,true\n", sense=None, budget="10s")
+    assert column(exp.sample(), "value") == [4, 20, 20]
+
+
+def test_a_verdict_in_two_commands(project):
+    project.write("r.csv", "a,b\n" + "".join(f"{k},{k + 1}\n" for k in range(1, 9)))
+    assert (
+        "imported 16 runs on 8 instances"
+        in project("import", "r.csv", "--experiment", project.name, "--wide", "--sense", "max").stdout
+    )
+    assert project("compare", project.name).stdout.startswith("b beats a")
+
+
+def published(bench, name, file, **options):
+    return bench.import_results(corpus(f"results/tables/{file}"), name, wide=True, **options)
+
+
+def test_demsars_figures(bench, name):
+    exp = published(bench, name, "demsar_2006_ranks.csv", sense="min")
+    names = corpus("results/tables/demsar_2006_ranks.csv").read_text().splitlines()[0].split(",")[1:]
+    answer = exp.rank(test="mean-rank", baseline=names[0])
+    rows, method = by(answer), answer.method
+    assert [rows[each]["mean_rank"] for each in names] == approx([3.143, 2.000, 2.893, 1.964], abs=5e-4)
+    assert [rows[each]["p"] for each in names[1:]] == approx([0.019, 0.607, 0.016], abs=0.002)
+    found = [method[key] for key in ("statistic_uncorrected", "iman_davenport", "critical_difference", "statistic")]
+    assert found == approx([9.28, 3.69, 1.25, 10.228], abs=0.005)
+    assert exp.rank(test="mean-rank", alpha=0.1).method["critical_difference"] == approx(1.12, abs=0.005)
+    answer = published(bench, name + "-auc", "demsar_2006_auc.csv", sense="max").rank()
+    assert [by(answer)[each]["mean_rank"] for each in names] == approx([3.143, 2.000, 2.929, 1.929], abs=5e-4)
+    assert answer.method["statistic_uncorrected"] == approx(9.857, abs=5e-4)
+
+
+def test_garcia_and_herreras_figures(bench, name):
+    answer = published(bench, name, "garcia_herrera_2008.csv", sense="max").rank(test="mean-rank")
+    assert column(answer, "mean_rank") == approx([2.100, 2.200, 3.117, 3.250, 4.333], abs=5e-4)
+    found = [answer.method[key] for key in ("statistic_uncorrected", "p_uncorrected", "iman_davenport", "statistic")]
+    assert [*found, by(answer)["Kernel"]["p"]] == approx(
+        [39.647, 5.121e-08, 14.309, 39.913, 4.487e-08], rel=2e-4, abs=0
+    )
+    assert column(answer, "group") == ["a", "a b", "a b", "b c", "c"]
+
+
+def test_blums_figures(bench, name):
+    exp = published(bench, name, "blum_2015.csv", sense="max", features="Size,Radius")
+    answer = exp.rank()
+    assert [(row["solver"], round(row["mean_rank"], 3)) for row in answer.rows[:2]] == [
+        ("FrogCOL", 1.224),
+        ("FrogMIS", 2.727),
+    ]
+    assert answer.method["statistic_uncorrected"] == approx(3011.52, abs=0.005)
+    assert len(exp.rank(by="Size").rows) == 3 * 8
+
+
+def test_the_atari_figures(bench, name):
+    scores = {path.stem: json.loads(path.read_text()) for path in corpus("results/tables/atari100k").iterdir()}
+    chance, human = scores.pop("RANDOM"), scores.pop("HUMAN")
+    rows = [
+        {
+            "solver": agent,
+            "instance": game,
+            "run": run,
+            "score": (x - chance[game][0]) / (human[game][0] - chance[game][0]),
+        }
+        for agent, games in scores.items()
+        for game, runs in games.items()
+        for run, x in enumerate(runs)
+    ]
+    found = by(bench.import_table(rows, name, sense="max").summary(normalize="none", statistic="iqm"))
+    expected = {
+        "IRIS": (1.046, 0.289, 0.501),
+        "SPR": (0.616, 0.396, 0.337),
+        "DrQ(eps)": (0.465, 0.313, 0.280),
+        "SimPLe": (0.332, 0.134, 0.130),
+    }
+    for agent, figures in expected.items():
+        assert [found[agent][key] for key in ("mean", "median", "iqm")] == approx(figures, abs=6e-4)
+        assert found[agent]["low"] < found[agent]["iqm"] < found[agent]["high"]
+
+
+def test_qpbenchmarks_shifted_geometric_means(bench, name):
+    expected = {
+        "piqp": 1.0,
+        "qpalm": 3.6,
+        "osqp": 12.7,
+        "scs": 15.1,
+        "highs": 30.7,
+        "proxqp": 53.2,
+        "cvxopt": 94.1,
+        "clarabel": 163.8,
+        "gurobi": 395.5,
+    }
+    exp = bench.import_results(
+        corpus("results/tables/qpbenchmark_maros_meszaros.csv"), name, filter="settings=default", budget="1000s"
+    )
+    answer = exp.summary(solvers=list(expected), shift=10, par=1)
+    assert {row["solver"]: round(row["relative"], 1) for row in answer.rows} == expected
+    assert only(exp.summary(solvers="piqp"))["instances"] == 138

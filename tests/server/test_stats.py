@@ -1,0 +1,188 @@
+"""Each method against brute force, or against SciPy."""
+
+import math
+from fractions import Fraction
+from itertools import combinations, permutations, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import stats
+
+from incumbent_server.arrays import Groups
+from incumbent_server.stats import bootstrap, describe, parametric, permutation, ranks
+from incumbent_server.stats.distributions import student_quantile
+from incumbent_server.stats.evidence import Effort, Paired, adjust
+
+EFFORT = Effort(9999)
+TENTHS = st.integers(-4, 6).map(lambda n: Fraction(n, 10) + 1000)
+"""Few values, so that there are ties, and none that a float holds exactly."""
+RUNS = st.lists(TENTHS, min_size=1, max_size=3)
+
+
+def groups(lists):
+    return Groups.of_sizes(
+        np.array([float(x) for runs in lists for x in runs]), np.array([len(runs) for runs in lists])
+    )
+
+
+def paired(instances):
+    return Paired(groups([a for a, _ in instances]), groups([b for _, b in instances]))
+
+
+def tails(observed, everything):
+    everything = list(everything)
+    return approx(
+        [
+            sum(x <= observed for x in everything) / len(everything),
+            sum(x >= observed for x in everything) / len(everything),
+        ]
+    )
+
+
+def flipped(values):
+    return (
+        sum(sign * x for sign, x in zip(signs, values, strict=True)) for signs in product((1, -1), repeat=len(values))
+    )
+
+
+def splits(a, b):
+    pooled = a + b
+    for chosen in combinations(range(len(pooled)), len(a)):
+        yield [pooled[i] for i in chosen], [x for i, x in enumerate(pooled) if i not in chosen]
+
+
+def mean_difference(a, b):
+    return sum(a) / len(a) - sum(b) / len(b)
+
+
+def lost_pairs(a, b):
+    return Fraction(sum(2 * (x > y) + (x == y) for x in a for y in b), 2 * len(a) * len(b))
+
+
+def rank_of(x, values):
+    return sum(v < x for v in values) + Fraction(sum(v == x for v in values) + 1, 2)
+
+
+@given(st.lists(st.tuples(RUNS, RUNS), min_size=1, max_size=9))
+def test_tests_on_differences_agree_with_enumeration(instances):
+    pair, d = paired(instances), [mean_difference(a, b) for a, b in instances]
+    nonzero = [x for x in d if x]
+    signed = [rank_of(abs(x), list(map(abs, nonzero))) * (1 if x > 0 else -1) for x in nonzero]
+    signs, found = [1 if x > 0 else -1 for x in nonzero], pair.differences
+    for evidence, values in (
+        (permutation.flip_test(found, pair.noise, EFFORT), d),
+        (ranks.signed_rank_test(found, pair.noise), signed),
+        (ranks.sign_test(int((found < 0).sum()), int((found > 0).sum())), signs),
+    ):
+        assert [evidence.below, evidence.above] == tails(sum(values), flipped(values))
+
+
+@given(st.lists(st.tuples(RUNS, RUNS), min_size=1, max_size=3), st.booleans())
+def test_shuffling_within_instances_agrees_with_enumeration(instances, ranked):
+    statistic, pair = (lost_pairs, paired(instances).ranked()) if ranked else (mean_difference, paired(instances))
+    everything = [sum(each) for each in product(*([statistic(*s) for s in splits(a, b)] for a, b in instances))]
+    evidence, observed = permutation.shuffle_test(pair, EFFORT), sum(statistic(a, b) for a, b in instances)
+    assert [evidence.below, evidence.above] == tails(observed, everything)
+    assert pair.estimate == approx(float(observed / len(instances)) - ranked / 2, abs=1e-9)
+    assert permutation.shuffle_variance(pair) == approx(float(np.var(everything)) / len(instances) ** 2, abs=1e-9)
+
+
+@given(st.lists(TENTHS, min_size=1, max_size=6), st.lists(TENTHS, min_size=1, max_size=6))
+def test_tests_on_one_instance_agree_with_enumeration(a, b):
+    evidence = ranks.rank_sum_test(paired([(a, b)]))
+    assert [evidence.below, evidence.above] == tails(lost_pairs(a, b), (lost_pairs(*s) for s in splits(a, b)))
+    a, b = ([int(x > 1000) for x in side] for side in (a, b))
+    evidence = ranks.fisher_test(paired([(a, b)]))
+    assert [evidence.below, evidence.above] == tails(sum(a), (sum(s[0]) for s in splits(a, b)))
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=3, max_size=3), min_size=2, max_size=4))
+def test_friedmans_test_agrees_with_enumeration(rows):
+    def spread(rows):
+        return sum(sum(column) ** 2 for column in zip(*rows, strict=True))
+
+    ranked = stats.rankdata(rows, axis=1).tolist()
+    everything = [spread(each) for each in product(*map(permutations, ranked))]
+    found = ranks.friedman_test(ranks.row_ranks(np.array(rows, dtype=float)), EFFORT)
+    assert found.p == approx(np.mean(np.array(everything) >= spread(ranked)))
+    if np.ptp(rows, axis=1).any():
+        assert found.statistic == approx(stats.friedmanchisquare(*np.transpose(rows)).statistic, abs=1e-9)
+
+
+@pytest.mark.parametrize(("instances", "runs"), [(6, 1), (13, 1), (50, 1), (1, 7), (3, 3), (6, 5)])
+def test_the_permutation_interval_is_the_test_inverted(instances, runs):
+    rng = np.random.default_rng(instances)
+    a, b = rng.normal(size=(instances, runs)), rng.normal(size=(instances, runs + (runs == 3)))
+
+    def tested(shift):
+        return permutation.shuffle_test(Paired(groups(a - shift), groups(b)), EFFORT)
+
+    low, high = tested(0).limits(0.025)
+    assert [tested(x).p("two-sided") <= 0.05 for x in (low - 1e-9, low + 1e-9, high - 1e-9, high + 1e-9)] == [
+        1,
+        0,
+        0,
+        1,
+    ]
+
+
+def test_forty_pairs_are_exact_and_more_are_close():
+    for n, tolerance in ((40, 1e-9), (41, 0.15)):
+        d = np.array([-1.0] * 26 + [1.0] * (n - 26))
+        assert permutation.flip_test(d, 1e-16 * abs(d), EFFORT).below == approx(
+            stats.binom.sf(25, n, 0.5), rel=tolerance
+        )
+
+
+def test_large_rank_tests_agree_with_scipy():
+    a, b = np.random.default_rng(1).normal(size=(2, 300))
+    for n, method in ((100, "exact"), (300, "asymptotic")):
+        expected = stats.mannwhitneyu(a[:n], b[:n], alternative="less", method=method).pvalue
+        assert ranks.rank_sum_test(paired([(a[:n], b[:n])])).below == approx(expected)
+        expected = stats.wilcoxon(a[:n], alternative="less", method=method, correction=True).pvalue
+        assert ranks.signed_rank_test(a[:n], np.zeros(n)).below == approx(expected)
+
+
+def test_welchs_test_agrees_with_scipy():
+    a, b = [1.0, 4, 2, 8], [5.0, 9, 7, 7, 30, 12]
+    evidence, expected = parametric.welch(paired([(a, b)])), stats.ttest_ind(a, b, equal_var=False)
+    assert (evidence.p("two-sided"), *evidence.limits(0.025)) == approx(
+        (expected.pvalue, *expected.confidence_interval())
+    )
+
+
+@pytest.mark.parametrize("df", [1, 2, 3, 4, 9, 30, 1001, 99_999])
+def test_students_quantile_agrees_with_scipy(df):
+    for tail in (0.2, 0.025, 1e-6):
+        assert student_quantile(tail, df) == approx(stats.t.isf(tail, df), rel=1e-6)
+
+
+@given(st.lists(st.lists(st.integers(-5, 5), min_size=1, max_size=9), min_size=1, max_size=4), st.floats(0, 1))
+def test_descriptions_of_groups_agree_with_numpy(lists, share):
+    grouped = groups(list(map(sorted, lists)))
+    assert describe.quantiles(grouped, share) == approx([np.quantile(each, share) for each in lists])
+    assert describe.interquartile_means(grouped) == approx([stats.trim_mean(each, 0.25) for each in lists])
+    assert groups(lists).running_max().tolist() == [x for each in lists for x in np.maximum.accumulate(each)]
+
+
+@pytest.mark.parametrize("n", [200, 3000])
+def test_crossed_resamples_have_the_distribution_of_plain_ones(n):
+    rng = np.random.default_rng(n)
+    x = rng.lognormal(sigma=1.5, size=n)
+    drawn = rng.choice(x, (4000, n))
+    plain = abs(drawn.mean(axis=1) - x.mean()) / stats.sem(drawn, axis=1)
+    assert stats.ks_2samp(bootstrap.studentised(*bootstrap.resample(x, 9999)), plain).statistic < 0.035
+
+
+@pytest.mark.parametrize("n", [6, 9, 40, 1001])
+def test_the_interval_of_a_median_agrees_with_scipy(n):
+    x = np.random.default_rng(n).normal(size=n)
+    assert bootstrap.median_interval(x, 0.05) == tuple(stats.quantile_test(x).confidence_interval())
+    assert math.isnan(bootstrap.median_interval(x[:5], 0.05)[0])
+
+
+def test_holms_correction_on_a_worked_example():
+    assert adjust(np.array([0.01, 0.04, 0.03, 0.005]), "holm") == approx([0.03, 0.06, 0.06, 0.02])
