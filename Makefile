@@ -25,7 +25,7 @@ stubs: | $(UV)
 	$(RUN) python -m grpc_tools.protoc -Iproto --python_out=$(STUBS) --pyi_out=$(STUBS) proto/incumbent_proto/v1/*.proto
 
 benchmark: | $(UV)
-	$(RUN) --group peers python benchmarks/speed.py $(ARGS)
+	$(RUN) python benchmarks/speed.py $(ARGS)
 
 .PHONY: uv
 uv:

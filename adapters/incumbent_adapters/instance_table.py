@@ -4,13 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from incumbent_adapters.files import stem
 from incumbent_adapters.formats import tables
-from incumbent_adapters.pool import EXTENSIONS, Member
+from incumbent_adapters.pool import Member
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import to_sense
 
 NAME = ("instance", "name", "instance name", "problem", "file")
-BEST_KNOWN = ("best known", "best known value", "bks", "bkv", "optimum", "optimal", "opt", "best", "upper bound")
+BEST_KNOWN = (
+    "best known",
+    "best known value",
+    "bks",
+    "bkv",
+    "optimum",
+    "optimal",
+    "opt",
+    "best",
+    "min cost",
+    "upper bound",
+)
 
 
 def annotate(members: list[Member], path: Path, *, minimise: bool) -> list[Member]:
@@ -33,17 +45,13 @@ def annotate(members: list[Member], path: Path, *, minimise: bool) -> list[Membe
         said = (best[row], senses[row], {key: cells[row] for key, cells in features.items() if cells[row] is not None})
         if rows.setdefault(name, said) != said:
             raise InputError(f"line {table.lines[row]} lists {name!r} again, with other values")
-    by_file = {EXTENSIONS.sub("", name, count=1).lower(): said for name, said in rows.items()}
+    by_file = {stem(name).lower(): said for name, said in rows.items()}
 
     annotated, matched = [], False
     for member in members:
         about = member.about
-        stem = (
-            about.name.lower()
-            if not member.path or member.index is not None
-            else EXTENSIONS.sub("", member.path.name, count=1).lower()
-        )
-        if found := rows.get(about.name) or by_file.get(about.name.lower()) or by_file.get(stem):
+        own = about.name.lower() if not member.path or member.index is not None else stem(member.path.name).lower()
+        if found := rows.get(about.name) or by_file.get(about.name.lower()) or by_file.get(own):
             value, sense, more = found
             if sense and about.sense and to_sense(sense) != to_sense(about.sense):
                 raise InputError(f"it says {sense} for {about.name}, whose file says {about.sense}")

@@ -45,6 +45,10 @@ class Problem(Plugin):
         """A file's instance, which commands get as that file; or its named instances, which they get from `write`."""
         raise ValueError(f"the problem {self.name} does not read files")
 
+    def sources(self, path: Path, **params: Any) -> list[Path]:
+        """Other files that are part of a file's instance."""
+        return []
+
     def generate(self, seed: int, **params: Any) -> Instance:
         """A new instance that depends only on the arguments."""
         raise ValueError(f"the problem {self.name} has no generator, so it needs instances.files")
@@ -74,6 +78,7 @@ class Progress:
     bound: float | None = None
     solution: Any = None
     status: str | None = None
+    gap: float = 0
     ready: bool = False
 
 
@@ -88,6 +93,14 @@ class Solver(Plugin):
 
     def check(self, params: Mapping[str, Any], budget: Budget) -> None:
         """Called once before any run: import what runs need, and raise `ValueError` for what cannot work."""
+
+    def need_seconds(self, budget: Budget) -> None:
+        if budget.seconds is None:
+            raise ValueError(f"{self.name} counts no evaluations, so it needs budget.seconds")
+
+    def only(self, params: Mapping[str, Any], known: Iterable[str]) -> None:
+        for name in params.keys() - set(known := list(known)):
+            raise ValueError(f"{self.name} has no parameter {name!r}; {suggest(name, known)}")
 
     def identity(self) -> object:
         """What its table says that tells its versions apart, other than parameters. It holds no paths."""
@@ -105,7 +118,10 @@ class PythonSolver(Solver):
 
 
 class CommandSolver(Solver):
-    """It only builds a command line and reads output. The harness owns the limits and the clock."""
+    """It only builds a command line and reads output. The harness owns the limits and the clock.
+
+    Each run gets a copy, so what `command` and `parse` assign to `self` lasts for that run.
+    """
 
     ok_exit_codes: ClassVar[tuple[int, ...]] = ()
     expected: ClassVar[str] = "its usual output"
@@ -114,6 +130,18 @@ class CommandSolver(Solver):
     def command(self, instance: Any, params: Mapping[str, Any], budget: Budget) -> list[str]:
         """The arguments, with placeholders such as `{instance}` and `{seconds}` still in them."""
         raise NotImplementedError
+
+    def rewrite(self, instance: Any) -> tuple[str, str] | None:
+        """The extension and text of `{instance}`, if the program cannot read the field's files as they are."""
+        return None
+
+    def finish(self) -> Progress | None:
+        """What the output says as a whole, once it has ended."""
+        return None
+
+    def solution(self, text: str) -> str | None:
+        """What the program wrote to `{solution}`, in the field's format. None if it holds no solution."""
+        return text
 
     def parse(self, line: str) -> Progress | None:
         """None sends the line to the log. `ValueError` does too, and is shown as a warning."""

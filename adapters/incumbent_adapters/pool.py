@@ -1,7 +1,6 @@
 """An experiment's instances: finding, naming and loading them."""
 
 import glob
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,14 +9,13 @@ from typing import Any, NamedTuple
 from incumbent import Instance
 from incumbent.experiment import params_text
 from incumbent_adapters import fingerprints
+from incumbent_adapters.files import stem
 from incumbent_adapters.plugins import Plugins, Problem
 from incumbent_adapters.solvers.python import check_call, resolve
 from incumbent_adapters.spec import Spec, blaming, expand
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import SIGNS, to_sense
 from incumbent_proto.seeds import seed_for
-
-EXTENSIONS = re.compile(r"(\.(?!gz$|bz2$|xz$|zst$)[A-Za-z][A-Za-z0-9]{0,7})?(\.(gz|bz2|xz|zst))?$")
 
 
 @dataclass(frozen=True)
@@ -138,6 +136,10 @@ class Pool:
             with blaming(str(path)):
                 stamp, checksum = fingerprints.stamp(path), fingerprints.file_digest(path)
             read = self._read(path, params) if self.problem else Instance()
+            if self.problem and (more := self.problem.sources(path, **params)):
+                whole = fingerprints.digest([checksum, *more])
+            else:
+                whole = checksum
             for index, instance in [(None, read)] if isinstance(read, Instance) else enumerate(read):
                 own = (
                     name
@@ -147,7 +149,7 @@ class Pool:
                     else name
                 )
                 about = replace(instance, data=None, name=own + suffix)
-                yield Member(about, params, checksum, path.absolute(), stamp, index)
+                yield Member(about, params, whole, path.absolute(), stamp, index)
 
     def _from_nothing(self, params: dict[str, Any], suffix: str) -> Member:
         if self.problem and not self._generate:
@@ -197,7 +199,7 @@ def find_files(patterns: str | list[str] | None) -> list[tuple[str, Path]]:
         if not matches:
             raise InputError(f"no file matches {pattern!r} in {Path.cwd()}")
         for match in matches:
-            found.setdefault(match, EXTENSIONS.sub("", match.relative_to(root).as_posix(), count=1))
+            found.setdefault(match, stem(match.relative_to(root).as_posix()))
     if not found:
         raise InputError("the list is empty")
     return [(name, path) for path, name in found.items()]

@@ -58,13 +58,13 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
         width = min(options.jobs or cores, max(wanted, 1))
         if width > cores and spec.budget.seconds is not None:
             print(f"warning: with {width} jobs on cores for {cores}, solvers get less than their time", file=sys.stderr)
-        journal, stored, failed = (bench.journal.folder, bench.journal.owner, width), plan.done, plan.failed
+        journal, stored, lost = (bench.journal.folder, bench.journal.owner, width), plan.done, 0
         with closing(Progress(spec.name, stored, stored + wanted, visible=progress)) as shown:
             while True:
                 jobs = _jobs(plan, survey, journal)
                 for ended in slots.run(race.entering(list(jobs), shown) if race else jobs, width):
                     shown.update(ended)
-                    failed += bool(ended and ended[1].status in ("crashed", "invalid", "interrupted"))
+                    lost += bool(ended and ended[1].status == "interrupted")
                     if race and ended:
                         race.ended(ended[0], shown)
                 if not race or race.is_over(shown):
@@ -72,9 +72,8 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
                 plan = _declare(bench, request)
         if race:
             request.stopping = pb.STOPPING_STOPPED
-            _declare(bench, request)
             shown.say(race.outcome)
-    bench.flush()
+    failed = lost + _declare(bench, request).failed  # A later run can refute an earlier one's proof.
     return Result(spec.name, list(spec.solvers), shown.made, stored, failed)
 
 

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from incumbent.queries import Analysis
+from incumbent_adapters.files import read_text
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError, suggest
 
@@ -87,14 +88,6 @@ def blaming(where: str, *also: type[BaseException]) -> Iterator[None]:
         plain = isinstance(error, InputError) or type(error) is ValueError or isinstance(error, tomllib.TOMLDecodeError)
         cause = error.strerror if isinstance(error, OSError) and str(error.filename) in where else None
         raise InputError(f"{where}: {cause or (error if plain else f'{type(error).__name__}: {error}')}") from None
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
 
 
 def load(source: Source, overrides: Overrides = ()) -> tuple[Spec, Path]:

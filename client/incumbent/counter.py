@@ -48,7 +48,7 @@ class Counter:
         if self._timer:
             self._timer.cancel()
 
-    def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def wrap(self, function: Callable[..., Any], solution: Callable[[Any], Any] | None = None) -> Callable[..., Any]:
         def of_one(x: Any) -> Any:
             for _ in self._gate:
                 value = function(x)
@@ -57,7 +57,7 @@ class Counter:
                         return value
                 except (TypeError, ValueError):
                     pass
-                self._report(value)
+                self._report(value, solution and solution(x))
                 return value
             raise self._run._spent()
 
@@ -66,7 +66,7 @@ class Counter:
             names = of_one.__code__.co_varnames
             of_one.__code__ = of_one.__code__.replace(co_varnames=(name, *(f".{local}" for local in names[1:])))
             return update_wrapper(of_one, function)
-        call = self.wrap(lambda arguments: function(*arguments[0], **arguments[1]))
+        call = self.wrap(lambda arguments: function(*arguments[0], **arguments[1]), solution and (lambda x: x[0][0]))
         return update_wrapper(lambda *args, **kwargs: call((args, kwargs)), function, updated=())
 
     def wrap_batch(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -86,9 +86,9 @@ class Counter:
 
         return update_wrapper(of_many, function, updated=())
 
-    def _report(self, value: Any) -> None:
+    def _report(self, value: Any, solution: Any) -> None:
         run = self._run
-        run.report(value)
+        run.report(value, solution=solution)
         self._low, self._high = (run._cost, math.inf) if run._sign > 0 else (-math.inf, -run._cost)
         if run.reached_target():
             self._gate = ()

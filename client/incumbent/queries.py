@@ -41,6 +41,8 @@ class Measure:
     """Added to both sides of every ratio."""
     floor: float | None = None
     """Smaller values are raised to this."""
+    ties: float | None = None
+    """Objectives this close to the reference, relatively, count as equal to it."""
     tolerance: float | None = None
     """The relative tolerance of targets, claimed objectives and proofs (1e-6)."""
 

@@ -39,7 +39,7 @@ class Run:
         """The latest solution, as JSON."""
         self.solution_objective: float | None = None
         """The incumbent's objective when that solution was reported."""
-        self.status = "finished"
+        self.status, self.gap = "finished", 0.0
         self._journal, self._trace = journal, journal.trace()
         self._sign = SIGNS[start.instance.sense]
         self._cost, self._bound = _INF, -_INF
@@ -81,6 +81,9 @@ class Run:
         if self._counter:
             self._counter.watch_clock()
 
+    def seconds_left(self) -> float:
+        return _INF if self.budget.seconds is None else max(self.budget.seconds - self.seconds, 0)
+
     def reached_target(self) -> bool:
         return self._cost <= self._target
 
@@ -102,14 +105,15 @@ class Run:
         bound: float | None = None,
         solution: Any = None,
         status: str | None = None,
+        gap: float = 0,
     ) -> None:
         """Report progress. Only an improvement is stored, but every report advances the run's length.
 
         `evaluations` and `seconds` count from the start of the run; once `seconds` is passed, it is the run's clock.
         `bound` is a dual bound. `solution` is text in the problem's format, or anything that JSON can hold.
-        `status` claims a proof: "optimal", "infeasible" or "unbounded".
+        `status` claims a proof: "optimal", "infeasible" or "unbounded". `gap` is the relative gap that it leaves.
         """
-        if type(objective) is not float:
+        if type(given := objective) is not float:
             objective = _NAN if objective is None else as_float(objective)
         cost = self._sign * objective
         with self._journal.mutex:
@@ -136,21 +140,25 @@ class Run:
                 )
                 if improved:
                     self._cost = cost
-        if solution is not None and not cost > self._cost:
+        if solution is not None and (cost == self._cost or given is None):
             self.keep(encode_solution(solution))
         if status is not None:
             if status not in PROOFS:
                 raise InputError(f"status claims a proof, one of {', '.join(PROOFS)}; not {status!r}")
-            self.status = status
+            self.status, self.gap = status, float(gap)
 
-    def wrap(self, function: F, *, batch: bool = False) -> F:
+    def wrap(self, function: F, *, batch: bool = False, solution: bool = False) -> F:
         """The objective `function`, counting its evaluations and reporting its improvements.
 
         Once the budget is spent, calling it ends the run. With `batch`, each call returns many values.
+        With `solution`, its first argument is kept as the solution.
         """
         if self._counter is None:
             self._counter = Counter(self)
-        return cast(F, self._counter.wrap_batch(function) if batch else self._counter.wrap(function))
+        if batch and solution:
+            raise InputError("a batch has no single solution; report it with run.report(objective, solution=…)")
+        keep = (lambda x: x) if solution else None
+        return cast(F, self._counter.wrap_batch(function) if batch else self._counter.wrap(function, keep))
 
     def keep(self, solution: bytes) -> None:
         """Take JSON as the incumbent's solution."""
@@ -162,7 +170,7 @@ class Run:
         if self._counter:
             self._counter.close()
         end.status = end.status or STATUSES[self.status]  # type: ignore[assignment]
-        end.seconds = self.seconds
+        end.seconds, end.gap = self.seconds, self.gap
         if (evaluations := self.evaluations) is not None:
             end.evaluations = evaluations
         if self.solution is not None and not end.solution:

@@ -11,6 +11,8 @@ POSITIONS = 1_000_000
 RESAMPLES = 1_000_000
 ROWS = 20_000_000
 EVALUATIONS = 2**53
+TOLERANCE = 1e-6
+"""The default for relative targets, claimed objectives and proofs."""
 
 
 def check_name(kind: str, name: object) -> None:

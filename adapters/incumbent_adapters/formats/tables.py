@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from incumbent_adapters.spec import read_text
+from incumbent_adapters.files import read_text
 from incumbent_proto.errors import InputError
 
 _SEPARATORS = ",;\t|"

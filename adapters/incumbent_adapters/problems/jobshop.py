@@ -9,8 +9,8 @@ from typing import Any
 
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
+from incumbent_adapters.files import read_text
 from incumbent_adapters.problems import taillard
-from incumbent_adapters.spec import read_text
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class JobShopProblem(Problem):
     objective = "makespan"
 
     def read(self, path: Path) -> Instance | list[Instance]:  # type: ignore[override]
-        found = list(_parse(read_text(path)))
+        found = list(_parse(read_text(path, "replace")))
         if not found:
             raise ValueError("it holds no job shop: expected a line with the numbers of jobs and machines")
         if len(found) == 1 and found[0][2]:

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import time
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ def attempt(workshop: Workshop, job: Job, journal: Journal, tree: processes.Tree
     run, folder = Run(journal, start, budget), scratch / "run"
     try:
         if isinstance(solver, CommandSolver):
+            solver = copy(solver)
             watch = _run_command(workshop, solver, loaded, run, tree, folder)
         else:
             assert isinstance(solver, PythonSolver)
@@ -60,7 +62,14 @@ def attempt(workshop: Workshop, job: Job, journal: Journal, tree: processes.Tree
 
             watch.follow(*forked.start(solve, start, budget, tree.runner, waits=waits))
         end = _judge(solver, watch, run, tree)
-        _verify(workshop, loaded, run, end, folder / "solution", sign)
+        file, written = folder / "solution", None
+        if isinstance(solver, CommandSolver) and not end.status and file.is_file():
+            written = (
+                solver.solution(file.read_text(errors="replace"))
+                if 0 < file.stat().st_size <= limits.SOLUTION_BYTES
+                else None
+            )
+        _verify(workshop, loaded, run, end, written, sign)
         if not end.reason and run.objective is None and run.status == "finished":
             expected = (
                 solver.expected
@@ -88,7 +97,7 @@ def _run_command(
     values: dict[str, Any] = {**params, "seed": run.seed, "seconds": budget.seconds, "evaluations": budget.evaluations}
     values |= {"threads": budget.threads, "solution": folder / "solution"}
     if "instance" in used:
-        values["instance"] = file = workshop.file_for(loaded)
+        values["instance"] = file = workshop.file_for(solver, loaded)
         if not isinstance(file, Path):
             folder.mkdir()
             values["instance"] = folder / f"instance{file[0]}"
@@ -125,6 +134,7 @@ def _judge(solver: object, watch: Watch, run: Run, tree: processes.Tree) -> pb.E
         # Threads or exit handlers that linger after the solver has returned are not part of the run.
         seconds, end.killed = said.seconds, False
         failure = failure or said.reason
+        run.gap = said.gap
         run.status = next(name for name, number in STATUSES.items() if number == said.status)
         run.report(
             seconds=max(seconds, run.clock), evaluations=said.evaluations if said.HasField("evaluations") else None
@@ -142,12 +152,9 @@ def _judge(solver: object, watch: Watch, run: Run, tree: processes.Tree) -> pb.E
     return end
 
 
-def _verify(workshop: Workshop, loaded: Loaded, run: Run, end: pb.End, file: Path, sign: int) -> None:
-    """Check the final solution, outside the solver and off its clock."""
-    solution, claimed = None, run.solution_objective
-    if end.status != pb.RUN_STATUS_CRASHED and file.is_file() and 0 < file.stat().st_size <= limits.SOLUTION_BYTES:
-        end.solution = solution = file.read_text(errors="replace")
-        claimed = run.objective
+def _verify(workshop: Workshop, loaded: Loaded, run: Run, end: pb.End, solution: str | None, sign: int) -> None:
+    """Check the final solution, written or else reported, outside the solver and off its clock."""
+    end.solution, claimed = solution or "", run.solution_objective if solution is None else run.objective
     problem, spec = workshop.pool.problem, workshop.spec
     if not problem or not spec.instances.verify or (solution is None and run.solution is None):
         return
@@ -155,10 +162,10 @@ def _verify(workshop: Workshop, loaded: Loaded, run: Run, end: pb.End, file: Pat
         actual = problem.verify(
             loaded.instance.data, decode_solution(run.solution or b"") if solution is None else solution
         )
-    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         end.status, end.reason = pb.RUN_STATUS_INVALID, f"its solution is infeasible: {error}"[:1000]
         return
-    tolerance = 1e-6 if spec.analysis.tolerance is None else spec.analysis.tolerance
+    tolerance = limits.TOLERANCE if spec.analysis.tolerance is None else spec.analysis.tolerance
     if actual is None:
         return
     if claimed is not None and not sign * (actual - claimed) <= tolerance * max(abs(claimed), 1):

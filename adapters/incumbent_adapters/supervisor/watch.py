@@ -2,6 +2,7 @@
 
 import math
 import signal
+from collections.abc import Sequence
 from time import perf_counter_ns
 
 from incumbent import Run
@@ -48,7 +49,7 @@ class Watch:
             self.seconds = self._now()
         finally:
             tree.kill()
-            self._hear(list(output.drain()), self.seconds)
+            self._hear([*output.drain(), None], self.seconds)
             self._hear_forked()
             self.log = output.tail
 
@@ -97,13 +98,14 @@ class Watch:
         elif run.reached_target():
             self._spend("target", self._now())
 
-    def _hear(self, lines: list[str], at: float | None = None) -> None:
+    def _hear(self, lines: Sequence[str | None], at: float | None = None) -> None:
+        """None is the end of the output."""
         if isinstance(self._source, Forked):
             return
         now, parse = self._now() if at is None else at, self._source.parse
         for line in lines:
             try:
-                if (said := parse(line)) is None:
+                if (said := self._source.finish() if line is None else parse(line)) is None:
                     continue
                 if said.ready and self._waiting:
                     self._ready()
@@ -115,6 +117,7 @@ class Watch:
                     bound=said.bound,
                     solution=said.solution,
                     status=said.status,
+                    gap=said.gap,
                 )
                 self._reported()
             except ValueError as error:

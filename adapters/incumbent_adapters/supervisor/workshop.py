@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from incumbent_adapters import fingerprints
 from incumbent_adapters.budgets import fixed_settings
 from incumbent_adapters.plugins import CommandSolver, Plugins, Problem, Solver
 from incumbent_adapters.pool import Loaded, Member, Pool, find_files, need
+from incumbent_adapters.solvers.command import Command
 from incumbent_adapters.spec import SolverTable, Spec, blaming
 from incumbent_adapters.supervisor.orders import Survey, Version
 from incumbent_proto import pb
@@ -36,15 +38,17 @@ class Workshop:
         for name, solver in self.solvers.items():
             with blaming(f"solvers.{name}"):
                 if isinstance(solver, CommandSolver):
-                    self._check_command(solver, members[0])
+                    self._check_command(copy(solver), members[0])
                 versions.append(_version(name, solver))
         fixed = self.pool.fixed_settings(members) | fixed_settings(self.spec.budget)
         sense: Any = "min" if self.pool.sense == pb.SENSE_MIN else "max"
         return Survey(members, versions, sense, problem.objective, dict(problem.analysis), fixed)
 
-    def file_for(self, loaded: Loaded) -> Path | tuple[str, bytes]:
+    def file_for(self, solver: CommandSolver, loaded: Loaded) -> Path | tuple[str, bytes]:
         """The instance's file, or the extension and contents of one to write."""
         data = loaded.instance.data
+        if rewritten := solver.rewrite(data):
+            return rewritten[0], rewritten[1].encode()
         if loaded.path:
             return loaded.path
         if isinstance(data, str | bytes):
@@ -60,6 +64,8 @@ class Workshop:
             raise InputError(
                 f"{solver.name} needs instances.problem to be {' or '.join(solver.problems)}, not {problem or 'absent'}"
             )
+        if solver.table.adapter and solver.table.command and not isinstance(solver, Command):
+            raise InputError(f"the adapter {solver.name} takes no command")
         solver.check(solver.table.params, self._budget)
         return solver
 
@@ -72,7 +78,7 @@ class Workshop:
             if name in ("seconds", "evaluations") and f"{{{name}}}" in words and getattr(self._budget, name) is None:
                 raise InputError(f"the command has {{{name}}}, but the budget has no {name}")
         if "{instance}" in words:
-            self.file_for(loaded)
+            self.file_for(solver, loaded)
 
 
 def check_unchanged(version: Version) -> None:

@@ -293,7 +293,7 @@ class Start(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., solver: _Optional[_Union[Solver, _Mapping]] = ..., instance: _Optional[_Union[Instance, _Mapping]] = ..., position: _Optional[int] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., budget_seconds: _Optional[float] = ..., budget_evaluations: _Optional[int] = ..., started: _Optional[float] = ..., recorder: _Optional[str] = ..., load: _Optional[float] = ..., checksum: _Optional[str] = ...) -> None: ...
 
 class End(_message.Message):
-    __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified")
+    __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified", "gap")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
@@ -305,6 +305,7 @@ class End(_message.Message):
     LOG_FIELD_NUMBER: _ClassVar[int]
     SOLUTION_FIELD_NUMBER: _ClassVar[int]
     VERIFIED_FIELD_NUMBER: _ClassVar[int]
+    GAP_FIELD_NUMBER: _ClassVar[int]
     status: RunStatus
     reason: str
     events: int
@@ -316,7 +317,8 @@ class End(_message.Message):
     log: str
     solution: str
     verified: bool
-    def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ...) -> None: ...
+    gap: float
+    def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ...) -> None: ...
 
 class ImportRequest(_message.Message):
     __slots__ = ("batch", "commit")
@@ -374,7 +376,7 @@ class Selection(_message.Message):
     def __init__(self, solvers: _Optional[_Iterable[str]] = ..., where: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Measure(_message.Message):
-    __slots__ = ("at", "clock", "normalize", "shift", "floor", "tolerance", "target", "area", "par")
+    __slots__ = ("at", "clock", "normalize", "shift", "floor", "tolerance", "target", "area", "par", "ties")
     AT_FIELD_NUMBER: _ClassVar[int]
     CLOCK_FIELD_NUMBER: _ClassVar[int]
     NORMALIZE_FIELD_NUMBER: _ClassVar[int]
@@ -384,6 +386,7 @@ class Measure(_message.Message):
     TARGET_FIELD_NUMBER: _ClassVar[int]
     AREA_FIELD_NUMBER: _ClassVar[int]
     PAR_FIELD_NUMBER: _ClassVar[int]
+    TIES_FIELD_NUMBER: _ClassVar[int]
     at: str
     clock: str
     normalize: str
@@ -393,7 +396,8 @@ class Measure(_message.Message):
     target: str
     area: str
     par: float
-    def __init__(self, at: _Optional[str] = ..., clock: _Optional[str] = ..., normalize: _Optional[str] = ..., shift: _Optional[float] = ..., floor: _Optional[float] = ..., tolerance: _Optional[float] = ..., target: _Optional[str] = ..., area: _Optional[str] = ..., par: _Optional[float] = ...) -> None: ...
+    ties: float
+    def __init__(self, at: _Optional[str] = ..., clock: _Optional[str] = ..., normalize: _Optional[str] = ..., shift: _Optional[float] = ..., floor: _Optional[float] = ..., tolerance: _Optional[float] = ..., target: _Optional[str] = ..., area: _Optional[str] = ..., par: _Optional[float] = ..., ties: _Optional[float] = ...) -> None: ...
 
 class Inference(_message.Message):
     __slots__ = ("by", "per_instance", "unit", "alpha", "statistic", "resamples")

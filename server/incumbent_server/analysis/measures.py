@@ -99,6 +99,9 @@ def _quality(cutter: Cutter) -> Values:
             limits.append(
                 str(Amount(known[0], each)) if len(known) == 1 else str(cutter.cut or "the end of the budget")
             )
+    if ties := cutter.settings.ties:
+        best = references.best_costs(cutter.selection.snapshot)[runs.instance]
+        cost = np.where(np.abs(cost - best) <= ties * np.maximum(np.abs(best), 1), best, cost)
     when = f"at {' or '.join(dict.fromkeys(limits)) or 'the end of each run'}"
     noun = cutter.selection.snapshot.definition.objective
     value, used = cost * cutter.sign[runs.instance], clock if limits else None

@@ -33,7 +33,8 @@ class Settings(msgspec.Struct, kw_only=True):
     normalize: str | None = None
     shift: float = 0
     floor: float | None = None
-    tolerance: Annotated[float, Meta(ge=0, lt=1)] = 1e-6
+    ties: Annotated[float, Meta(ge=0, lt=1)] = 0
+    tolerance: Annotated[float, Meta(ge=0, lt=1)] = limits.TOLERANCE
 
     by: list[str] = []
     per_instance: bool = False

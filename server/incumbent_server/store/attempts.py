@@ -49,6 +49,8 @@ class Row(msgspec.Struct, gc=False):
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     verified: bool = False
+    killed: bool = False
+    gap: float | None = None
     log: str | None = None
     solution: str | None = None
 
@@ -99,7 +101,8 @@ def check_end(end: pb.End, received: int) -> None:
 def finish(row: Row, end: pb.End) -> bool:
     """Apply the end record. True if the run's only result came after its budget, and now counts at the budget."""
     has = end.HasField
-    row.status, row.verified = _STATUS_NAMES[end.status], end.verified
+    row.status, row.verified, row.killed = _STATUS_NAMES[end.status], end.verified, end.killed
+    row.gap = end.gap if end.gap > 0 else None
     row.reason, row.log = end.reason[: limits.LOG_BYTES] or None, end.log[-limits.LOG_BYTES :] or None
     row.solution = end.solution or None
     if has("seconds"):

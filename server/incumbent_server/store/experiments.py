@@ -13,6 +13,7 @@ from incumbent_proto.seeds import seed_for
 from incumbent_server.store import stream
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
+from incumbent_server.store.judging import JUDGED_RUNS
 from incumbent_server.store.stream import Design, Position
 
 _SENSES = {sign: sense for sense, sign in SIGNS.items()}
@@ -60,7 +61,7 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         if not sign:
             raise NotFoundError(f"{error}\nTo create it, give its sense: 'min' or 'max'.") from None
         limits.check_name("experiment", name)
-        session.insert("experiments", [(name, sign, None, None, None, time.time())])
+        session.insert("experiments", [(name, sign, None, None, None, limits.TOLERANCE, time.time())])
         old = definition(session, name)
     if sign and sign != old.sign:
         raise ConflictError(f"the sense of the experiment {name!r} has changed; restore it, or use a new name")
@@ -73,7 +74,10 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
     design = _redesign(name, old.design, request.design) if request.HasField("design") else None
     session.rows(
         """UPDATE experiments SET objective = coalesce($objective, objective), analysis = coalesce($analysis, analysis),
-        design = coalesce($design, design) WHERE experiment = $name""",
+        design = coalesce($design, design), tolerance = coalesce($tolerance, tolerance) WHERE experiment = $name""",
+        tolerance=flatten(request.analysis).get("tolerance", limits.TOLERANCE)
+        if request.HasField("analysis")
+        else None,
         objective=request.objective[: limits.NAME_CHARACTERS] or None,
         analysis=json.dumps(flatten(request.analysis)) if request.HasField("analysis") else None,
         design=design and msgspec.json.encode(design).decode(),
@@ -128,8 +132,8 @@ def _plan(session: Session, name: str, design: Design) -> list[Position]:
 
 def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position], seed: int) -> pb.DeclareResponse:
     made = session.rows(
-        """SELECT solver, version, position, arg_min(status, started) IN ('crashed', 'invalid') FROM runs
-        WHERE experiment = $name AND position IS NOT NULL AND status NOT IN ('running', 'interrupted') GROUP BY ALL""",
+        f"""SELECT solver, version, position, status IN ('crashed', 'invalid') FROM {JUDGED_RUNS}
+        WHERE position IS NOT NULL AND counted""",
         name=request.experiment,
     )
     failed = {row[:3]: row[3] for row in made}

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from incumbent_server.arrays import Ints
 from incumbent_server.store.database import Session, listed
-from incumbent_server.store.snapshot import JUDGED_RUNS
+from incumbent_server.store.judging import JUDGED_RUNS
 
 _DETAILS = """, params, make_timestamp((started * 1e6)::BIGINT)::TEXT || 'Z' AS started, load, token, host, user, cpu,
     cores, os, jobs, git_commit, software, log, solution"""
@@ -30,8 +30,8 @@ def numbers(session: Session, name: str, prefix: str) -> list[int]:
 def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Table:
     return session.table(
         f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,
-            bound, position, budget_seconds, budget_evaluations, counted, late, verified, cpu_seconds, peak_memory,
-            reason {_DETAILS * details}
+            bound, position, budget_seconds, budget_evaluations, counted, late, verified, killed,
+            cpu_seconds, peak_memory, reason {_DETAILS * details}
         FROM {JUDGED_RUNS} r LEFT JOIN recorders USING (recorder) WHERE number IN (FROM chosen)
         ORDER BY solver, min(r.started) OVER (PARTITION BY solver, version), instance, repeat, r.started""",
         name=name,

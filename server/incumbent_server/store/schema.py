@@ -9,7 +9,8 @@ MIGRATIONS = [
 
     -- A sign is 1 to minimise and -1 to maximise. Times are Unix times. `analysis` and `design` are JSON.
     CREATE TABLE experiments (
-        experiment TEXT NOT NULL, sign TINYINT NOT NULL, objective TEXT, analysis TEXT, design TEXT, created DOUBLE
+        experiment TEXT NOT NULL, sign TINYINT NOT NULL, objective TEXT, analysis TEXT, design TEXT,
+        tolerance DOUBLE NOT NULL, created DOUBLE NOT NULL
     );
     CREATE TABLE instances (
         experiment TEXT NOT NULL, instance TEXT NOT NULL, sign TINYINT NOT NULL,
@@ -38,7 +39,8 @@ MIGRATIONS = [
         started DOUBLE NOT NULL, recorder TEXT, token TEXT, load DOUBLE, checksum TEXT,
         status TEXT NOT NULL, reason TEXT, objective DOUBLE, bound DOUBLE, overdue DOUBLE, late BOOLEAN NOT NULL,
         seconds DOUBLE, evaluations BIGINT, received BIGINT NOT NULL, events BIGINT NOT NULL,
-        cpu_seconds DOUBLE, peak_memory UBIGINT, verified BOOLEAN NOT NULL, log TEXT, solution TEXT
+        cpu_seconds DOUBLE, peak_memory UBIGINT, verified BOOLEAN NOT NULL, killed BOOLEAN NOT NULL, gap DOUBLE,
+        log TEXT, solution TEXT
     );
     -- A run's events stand in the order in which they happened.
     CREATE TABLE events (number BIGINT NOT NULL, seconds DOUBLE, evaluations BIGINT, objective DOUBLE, bound DOUBLE);

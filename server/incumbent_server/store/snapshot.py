@@ -10,16 +10,7 @@ import numpy as np
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.store.database import Session
 from incumbent_server.store.experiments import Definition, definition
-
-JUDGED_RUNS = """(
-    SELECT *, is_data AND 1 = row_number() OVER (
-        PARTITION BY is_data, solver, version, instance, position,
-            CASE WHEN position IS NULL THEN (seed, budget_seconds, budget_evaluations, if(seed IS NULL, number, 0)) END
-        ORDER BY started, number
-    ) AS counted
-    FROM (SELECT *, status NOT IN ('running', 'interrupted') AS is_data FROM runs WHERE experiment = $name)
-)"""
-"""The runs of the experiment `$name`. Of those that ended as data and duplicate one another, the earliest counts."""
+from incumbent_server.store.judging import JUDGED_RUNS
 
 STATUSES = ("finished", "optimal", "infeasible", "unbounded", "crashed", "invalid", "running", "interrupted")
 

@@ -1,0 +1,115 @@
+"""The capacitated vehicle routing problem."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from incumbent import Instance
+from incumbent_adapters import Problem, hook
+from incumbent_adapters.files import read_text, stem
+from incumbent_adapters.problems.tsplib import File, Graph, node_section, whole_numbers
+
+_SECTIONS = {"NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DEMAND_SECTION", "DEPOT_SECTION", "DISPLAY_DATA_SECTION"}
+
+
+@dataclass(frozen=True)
+class Cvrp(Graph):
+    """Node 0 is the depot. A route lists its clients, without the depot."""
+
+    demands: list[int]
+    capacity: int
+    max_duration: float = math.inf
+    """Of a route: its length, and `service_time` for each client."""
+    service_time: float = 0
+    vehicles: int | None = None
+
+    def cost(self, routes: list[list[int]]) -> float:
+        """Raises `ValueError` if the routes are infeasible."""
+        routes = [route for route in routes if route]
+        if sorted(client for route in routes for client in route) != list(range(1, self.size)):
+            raise ValueError(f"the routes must visit each client from 1 to {self.size - 1} once")
+        if len(routes) > (self.vehicles or math.inf):
+            raise ValueError(f"it has {len(routes)} routes for {self.vehicles} vehicles")
+        lengths = [self.walk([0, *route]) for route in routes]
+        for number, (route, length) in enumerate(zip(routes, lengths, strict=True), 1):
+            if (load := sum(self.demands[client] for client in route)) > self.capacity:
+                raise ValueError(f"route {number} carries {load}, and the capacity is {self.capacity}")
+            if (duration := length + self.service_time * len(route)) > self.max_duration + 1e-6:
+                raise ValueError(f"route {number} takes {duration:g}, and the limit is {self.max_duration:g}")
+        return math.fsum(lengths)
+
+
+class CvrpProblem(Problem):
+    name = "cvrp"
+    objective = "distance"
+    companions = (".sol", ".csv")
+
+    def read(self, path: Path, rounding: str | None = None) -> Instance:  # type: ignore[override]
+        """Files do not say whether distances are rounded. They are, unless the `.sol` beside one shows otherwise."""
+        file = File(path)
+        if rounding not in (None, "nearest", "none"):
+            raise ValueError(f'rounding is "nearest" or "none", not {rounding!r}')
+        extra = [name for name in file.parts if name.endswith("_SECTION") and name not in _SECTIONS]
+        if extra or file.word("TYPE", "CVRP") not in ("CVRP", "DCVRP", "ACVRP"):
+            raise ValueError(f"it is no plain CVRP: it has {extra[0] if extra else 'the TYPE ' + file.word('TYPE')}")
+        if "DEPOT_SECTION" in file.parts and file.numbers("DEPOT_SECTION").tolist() not in ([1], [1, -1]):
+            raise ValueError("node 1 must be the only depot")
+        graph = file.graph()
+        keys = {
+            "DISTANCE": "max_duration",
+            "SERVICE_TIME": "service_time",
+            "VEHICLES": "vehicles",
+            "CAPACITY": "capacity",
+        }
+        given = {
+            field: file.numbers(key, 1).item() for key, field in keys.items() if key in file.parts or key == "CAPACITY"
+        }
+        demands = file.by_node("DEMAND_SECTION", graph.size, 1)[:, 0].tolist()
+        rounded = Cvrp(graph.size, graph.metric, graph.numbers, demands, **given)
+        exact = replace(rounded, metric="EXACT_2D") if graph.metric == "EUC_2D" else rounded
+
+        beside = path.with_name(f"{stem(path.name)}.sol")
+        solution = read_text(beside, "replace") if beside.exists() else ""
+        stated = re.search(r"^\s*cost:?\s*([\d.]+)", solution, re.IGNORECASE | re.MULTILINE)
+        fractional = stated and not float(stated[1]).is_integer()
+        cvrp, best = exact if rounding == "none" or (rounding is None and fractional) else rounded, None
+        with suppress(ValueError):  # Routes that are feasible under one rounding need not be under the other.
+            best = self.verify(cvrp, solution) if "#" in solution else stated and float(stated[1])
+        return _described(cvrp, best)
+
+    def generate(self, seed: int, clients: int = 100, route_size: float = 10) -> Instance:  # type: ignore[override]
+        """As Uchoa et al. (2017), with a central depot, random clients, and demands from 1 to 100."""
+        import numpy as np
+
+        rng = np.random.default_rng(seed)
+        points = np.vstack([[500, 500], rng.integers(1001, size=(clients, 2))]).astype(float)
+        demands = [0, *rng.integers(1, 101, clients).tolist()]
+        capacity = max(math.ceil(route_size * sum(demands) / clients), *demands)
+        return _described(Cvrp(clients + 1, "EUC_2D", points, demands, capacity), None)
+
+    def write(self, data: Cvrp) -> tuple[str, str]:
+        head = ["NAME : generated", "TYPE : CVRP", f"DIMENSION : {data.size}", f"EDGE_WEIGHT_TYPE : {data.metric}"]
+        body = node_section("NODE_COORD_SECTION", data.numbers) + node_section(
+            "DEMAND_SECTION", zip(data.demands, strict=True)
+        )
+        return ".vrp", "\n".join([*head, f"CAPACITY : {data.capacity}", *body, "DEPOT_SECTION", "1", "-1", "EOF", ""])
+
+    def verify(self, data: Cvrp, solution: Any) -> float:
+        """A solution is a list of routes, or CVRPLIB's lines like `Route #1: 8 5 3`. Clients count from 1."""
+        if isinstance(solution, str):
+            solution = [
+                line.split() for line in re.findall(r"^\s*route\s*#?\s*\d+\s*:(.*)", solution, re.I | re.MULTILINE)
+            ]
+        return data.cost([[node for node in whole_numbers(route) if node] for route in solution])
+
+
+def _described(cvrp: Cvrp, best: float | None) -> Instance:
+    return Instance(cvrp, best_known=best, features={"clients": cvrp.size - 1, "capacity": cvrp.capacity})
+
+
+@hook
+def incumbent_problems() -> list[type[Problem]]:
+    return [CvrpProblem]

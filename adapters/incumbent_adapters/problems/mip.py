@@ -1,0 +1,153 @@
+"""Mixed-integer linear programs, in MPS or LP files. HiGHS reads them."""
+
+import math
+import random
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from incumbent import Instance
+from incumbent_adapters import Problem, hook
+from incumbent_adapters.files import read_text, stem
+
+# The tolerances of MIPLIB 2017's solution checker.
+_LINEAR, _INTEGRAL = 1e-5, 1e-4
+
+
+@dataclass(frozen=True)
+class Mip:
+    source: Path | str
+    """Its file, or the text of an LP file."""
+
+    @contextmanager
+    def file(self) -> Iterator[Path]:
+        if isinstance(self.source, Path):
+            yield self.source
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder) / "model.lp").write_text(self.source)
+            yield path
+
+    def highs(self) -> Any:
+        """A new `highspy.Highs` that has read the model."""
+        import highspy
+
+        highs, said = highspy.Highs(), list[str]()
+        highs.setOptionValue("log_to_console", False)
+        highs.cbLogging.subscribe(lambda event: said.append(event.message.strip()))
+        with self.file() as path:
+            failed = highs.readModel(str(path)) == highspy.HighsStatus.kError
+        if failed or not highs.getNumCol():
+            causes = [line for line in said if line.startswith(("ERROR", "WARNING"))]
+            raise ValueError(f"it is no MPS or LP model: {causes[0] if causes else 'no variables could be read'}")
+        highs.cbLogging.clear()
+        highs.setOptionValue("output_flag", False)
+        return highs
+
+
+class MipProblem(Problem):
+    name = "mip"
+    install = "pip install 'highspy>=1.16'"
+    analysis = {"ties": 1e-6}  # noqa: RUF012
+    companions = (".sol", ".sol.gz", ".solu", ".test", ".csv")
+
+    def version(self) -> str:
+        return version("highspy")
+
+    def read(self, path: Path) -> Instance:  # type: ignore[override]
+        name, best = stem(path.name), None
+        for table in sorted(path.parent.glob("*.solu")):
+            best = _solu(table).get(name, best)
+        for beside in (path.with_name(f"{name}.sol{end}") for end in ("", ".gz")):
+            if best is None and beside.exists():
+                stated = re.search(r"(?:=obj=|objective value\s*[:=]?)\s*(\S+)", read_text(beside), re.IGNORECASE)
+                best = float(stated[1]) if stated else self.verify(Mip(path), read_text(beside))
+        return _described(Mip(path.absolute()), best)
+
+    def generate(self, seed: int, items: int = 100, constraints: int = 5, tightness: float = 0.25) -> Instance:  # type: ignore[override]
+        """A multidimensional knapsack, as in Chu and Beasley (1998)."""
+        rng = random.Random(seed)
+        weights = [[rng.randint(1, 1000) for _ in range(items)] for _ in range(constraints)]
+        profits = [round(sum(column) / constraints + 500 * rng.random()) for column in zip(*weights, strict=True)]
+
+        def total(row: list[int]) -> str:
+            return "\n".join(f" + {factor} x{item}" for item, factor in enumerate(row))
+
+        rows = [f" c{index}:{total(row)} <= {int(tightness * sum(row))}" for index, row in enumerate(weights)]
+        binaries = [f" x{item}" for item in range(items)]
+        return _described(
+            Mip("\n".join(["Maximize", f" obj:{total(profits)}", "Subject To", *rows, "Binary", *binaries, "End", ""])),
+            None,
+        )
+
+    def write(self, data: Mip) -> tuple[str, str]:
+        return ".lp", str(data.source)
+
+    def verify(self, data: Mip, solution: Any) -> float:
+        """A solution is a list of values in the file's order, a dict by name, or lines `NAME VALUE`. The rest are 0."""
+        import numpy as np
+
+        highs = data.highs()
+        highs.ensureColwise()
+        lp = highs.getLp()
+        x, names = np.array(_in_order(solution, lp.col_names_), dtype=float), lp.col_names_
+        if x.shape != (lp.num_col_,) or not np.isfinite(x).all():
+            raise ValueError(f"it must have a finite value for each of {lp.num_col_} variables")
+        kind = np.array([each.name for each in lp.integrality_] or ["kContinuous"] * len(x))
+        off = np.isin(kind, ["kSemiContinuous", "kSemiInteger"]) & (np.abs(x) <= _LINEAR)
+        for column in np.flatnonzero(np.isin(kind, ["kInteger", "kSemiInteger"]) & (np.abs(x - x.round()) > _INTEGRAL)):
+            raise ValueError(f"{names[column]} is {x[column]:g}, and must be whole")
+        matrix = lp.a_matrix_
+        terms, row = np.repeat(x, np.diff(matrix.start_)) * matrix.value_, np.array(matrix.index_, dtype=int)
+        activity, size = (np.bincount(row, each, lp.num_row_) for each in (terms, np.abs(terms) / 2))
+        for labels, values, scale, lower, upper, exempt in (
+            (names, x, np.abs(x), lp.col_lower_, lp.col_upper_, off),
+            (lp.row_names_, activity, np.maximum(size, np.abs(activity)), lp.row_lower_, lp.row_upper_, False),
+        ):
+            excess = np.maximum(np.subtract(lower, values), np.subtract(values, upper))
+            for place in np.flatnonzero((excess > _LINEAR * np.maximum(scale, 1)) & ~np.array(exempt)):
+                raise ValueError(f"{labels[place]} is {values[place]:g}, outside {lower[place]:g} to {upper[place]:g}")
+        return math.fsum([lp.offset_, *(x * lp.col_cost_)])
+
+
+def _described(mip: Mip, best: float | None) -> Instance:
+    highs = mip.highs()
+    lp = highs.getLp()
+    if highs.getHessianNumNz():
+        raise ValueError("its objective is quadratic")
+    features = {"variables": lp.num_col_, "constraints": lp.num_row_, "nonzeros": highs.getNumNz()}
+    features["integers"] = sum(each.name.endswith("Integer") for each in lp.integrality_)
+    return Instance(mip, best_known=best, features=features, sense="max" if lp.sense_.name == "kMaximize" else "min")
+
+
+def _in_order(solution: Any, names: list[str]) -> Any:
+    if isinstance(solution, str):
+        rows, known = (line.split() for line in solution.splitlines()), set(names)
+        headings = ("#", "=obj=", "objective", "solution")
+        solution = {
+            row[0]: row[1]
+            for row in rows
+            if len(row) > 1 and (row[0] in known or not row[0].lower().startswith(headings))
+        }
+    if not isinstance(solution, dict):
+        return solution
+    for name in solution.keys() - set(names):
+        raise ValueError(f"there is no variable {name!r}")
+    return [solution.get(name, 0) for name in names]
+
+
+@cache
+def _solu(path: Path) -> dict[str, float]:
+    rows = (line.split() for line in read_text(path).splitlines())
+    return {row[1]: float(row[2]) for row in rows if len(row) > 2 and row[0] in ("=opt=", "=best=")}
+
+
+@hook
+def incumbent_problems() -> list[type[Problem]]:
+    return [MipProblem]

@@ -1,0 +1,130 @@
+"""TSPLIB's file layout and distances (Reinelt 1991), which CVRPLIB shares."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from incumbent_adapters.files import read_text
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_METRICS = ("EUC_2D", "EUC_3D", "CEIL_2D", "ATT", "GEO", "MAN_2D", "MAN_3D", "MAX_2D", "MAX_3D", "EXACT_2D")
+_KEYWORD = re.compile(r"^[ \t]*([A-Za-z][A-Za-z_]+)[ \t]*(?::(.*)|[ \t]+(.*)|$)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Nodes count from 0."""
+
+    size: int
+    metric: str
+    """One of TSPLIB's weight types, or EXACT_2D for Euclidean distances that are not rounded."""
+    numbers: "NDArray[Any]"
+    """A row of coordinates for each node, or with EXPLICIT weights the matrix."""
+
+    @cached_property
+    def matrix(self) -> "NDArray[Any]":
+        import numpy as np
+
+        nodes = np.arange(self.size)
+        return np.stack([self.distances(np.full(self.size, node), nodes) for node in nodes])
+
+    def distances(self, sources: Any, targets: Any) -> "NDArray[Any]":
+        """From each source to the target at the same place."""
+        import numpy as np
+
+        found: NDArray[Any]
+        if self.metric == "EXPLICIT":
+            found = self.numbers[sources, targets]
+        elif self.metric == "GEO":
+            degrees = np.trunc(self.numbers)
+            radians = 3.141592 * (degrees + 5 * (self.numbers - degrees) / 3) / 180  # TSPLIB's own value of π.
+            (lat_a, lon_a), (lat_b, lon_b) = radians[sources].T, radians[targets].T
+            q1, q2, q3 = np.cos(lon_a - lon_b), np.cos(lat_a - lat_b), np.cos(lat_a + lat_b)
+            found = (6378.388 * np.arccos(np.clip(((1 + q1) * q2 - (1 - q1) * q3) / 2, -1, 1)) + 1).astype(int)
+        else:
+            apart, kind = np.abs(self.numbers[sources] - self.numbers[targets]), self.metric.partition("_")[0]
+            found = (
+                apart.sum(1)
+                if kind == "MAN"
+                else apart.max(1)
+                if kind == "MAX"
+                else np.sqrt((apart**2).sum(1) / (10 if kind == "ATT" else 1))
+            )
+            if kind != "EXACT":
+                found = (np.ceil(found) if kind in ("CEIL", "ATT") else found + 0.5).astype(int)
+        return np.where(np.equal(sources, targets), 0, found)
+
+    def walk(self, nodes: list[int]) -> float:
+        """The length of the round trip through the nodes."""
+        return self.distances(nodes, [*nodes[1:], nodes[0]]).sum().item() if nodes else 0  # type: ignore[no-any-return]
+
+
+class File:
+    """The values of a file's keywords, and the text of its sections."""
+
+    def __init__(self, source: Path | str) -> None:
+        text = read_text(source, "replace") if isinstance(source, Path) else source
+        self.parts: dict[str, str] = {}
+        found = list(_KEYWORD.finditer(text))
+        for match, following in zip(found, [*found[1:], None], strict=True):
+            name, value = match[1].upper(), match[2] or match[3] or ""
+            body = text[match.end() : following and following.start()] if name.endswith("_SECTION") else ""
+            self.parts[name] = f"{value}{body}".strip().strip('"')
+
+    def word(self, name: str, default: str = "") -> str:
+        return (self.parts.get(name, "").split() or [default])[0].upper()
+
+    def numbers(self, name: str, count: int | None = None) -> "NDArray[Any]":
+        import numpy as np
+
+        if name not in self.parts:
+            raise ValueError(f"it has no {name}")
+        try:
+            values = np.array(self.parts[name].split(), dtype=float)
+        except ValueError as error:
+            raise ValueError(f"{name} must hold numbers: {error}") from None
+        if count is not None and len(values) != count:
+            raise ValueError(f"{name} has {len(values):,} numbers, and should have {count:,}")
+        return values.astype(int) if (values == values.round()).all() else values
+
+    def by_node(self, name: str, size: int, width: int) -> "NDArray[Any]":
+        rows = self.numbers(name, size * (width + 1)).reshape(size, -1)
+        return rows[rows[:, 0].argsort(), 1:]
+
+    def graph(self) -> Graph:
+        import numpy as np
+
+        size, metric = int(self.numbers("DIMENSION", 1)[0]), self.word("EDGE_WEIGHT_TYPE")
+        if size < 2:
+            raise ValueError("DIMENSION must be at least 2")
+        if metric in _METRICS:
+            return Graph(
+                size, metric, self.by_node("NODE_COORD_SECTION", size, 3 if "3D" in metric else 2).astype(float)
+            )
+        layout = self.word("EDGE_WEIGHT_FORMAT")
+        if metric != "EXPLICIT" or not re.fullmatch(r"FULL_MATRIX|(UPPER|LOWER)_(DIAG_)?(ROW|COL)", layout):
+            raise ValueError(f"its weights ({metric or 'none'} {layout}) are not EXPLICIT or {', '.join(_METRICS)}")
+        if layout == "FULL_MATRIX":
+            return Graph(size, metric, self.numbers("EDGE_WEIGHT_SECTION", size * size).reshape(size, size))
+        skip = "DIAG" not in layout
+        weights = self.numbers("EDGE_WEIGHT_SECTION", size * (size + 1 - 2 * skip) // 2)
+        upper = layout.startswith("UPPER") == layout.endswith("ROW")  # A column of one half is a row of the other.
+        rows, columns = np.triu_indices(size, skip) if upper else np.tril_indices(size, -skip)
+        matrix = np.zeros((size, size), dtype=weights.dtype)
+        matrix[rows, columns] = matrix[columns, rows] = weights
+        return Graph(size, metric, matrix)
+
+
+def node_section(name: str, rows: Any) -> list[str]:
+    return [name, *(" ".join(f"{number:.15g}" for number in (node, *row)) for node, row in enumerate(rows, 1))]
+
+
+def whole_numbers(values: Any) -> list[int]:
+    numbers = [int(value) for value in values]
+    if any(number != float(value) for number, value in zip(numbers, values, strict=True)):
+        raise ValueError("nodes must be whole numbers")
+    return numbers

@@ -1,0 +1,104 @@
+"""COIN-OR's CBC, as a program. Parameters are its own, like `cuts = "off"`."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from incumbent import Budget
+from incumbent_adapters import CommandSolver, Progress, hook
+from incumbent_adapters.files import output_of
+from incumbent_adapters.problems.mip import Mip
+
+_INCUMBENT = re.compile(r"Cbc00(?:04|12|16)I Integer solution of (\S+)|Objective value: +(\S+)|Optimal objective (\S+)")
+_BOUND = re.compile(r"best possible (-?[\d.e+-]+)|^Lower bound: +(\S+)")
+_PROOFS = {
+    "optimal": re.compile(r"Result - Optimal solution found|Optimal objective "),
+    "infeasible": re.compile(
+        r"Result - .*infeasible|Problem is infeasible|Pre-processing says infeasible|PrimalInfeasible obj"
+    ),
+    "unbounded": re.compile(r"Result - .*unbounded|Problem is unbounded|DualInfeasible obj"),
+}
+
+
+class _Plain(NamedTuple):
+    text: str
+    sign: int
+    offset: float
+    names: list[str]
+
+
+class Cbc(CommandSolver):
+    name = "cbc"
+    problems = ("mip",)
+    install = "apt-get install coinor-cbc"
+    expected = "a line like `Integer solution of 12 found`"
+
+    def version(self) -> str:
+        return output_of("cbc", "-quit").partition("Version:")[2].split()[0]
+
+    def check(self, params: Mapping[str, Any], budget: Budget) -> None:
+        self.need_seconds(budget)
+        for name, value in params.items():
+            said = output_of("cbc", f"-{name}", value, "-quit").partition("(default strategy")[2]
+            if re.search(r"No match|Short match|valid range|illegal|[Pp]ossible options|Completions", said):
+                raise ValueError(f"cbc does not take {name} = {value!r}; `cbc -?` lists its parameters")
+
+    def command(self, instance: Mip, params: Mapping[str, Any], budget: Budget) -> list[str]:
+        self._plain = _plain(instance)
+        self._gap = next((float(value) for name, value in params.items() if name.lower().startswith("ratio")), 0.0)
+        own = ["-timeMode", "elapsed", "-seconds", "{seconds}", "-randomSeed", "{seed}", "-randomCbcSeed", "{seed}"]
+        own += ["-threads", "{threads}"] * (budget.threads > 1)
+        given = [word for name, value in params.items() for word in (f"-{name}", str(value))]
+        return ["cbc", "{instance}", *own, *given, "-solve", "-solution", "{solution}"]
+
+    def rewrite(self, instance: Mip) -> tuple[str, str]:
+        return ".mps", _plain(instance).text
+
+    def parse(self, line: str) -> Progress | None:
+        def value(pattern: re.Pattern[str]) -> float | None:
+            number = float(found[found.lastindex or 0]) if (found := pattern.search(line)) else 1e50
+            return self._plain.sign * number + self._plain.offset if abs(number) < 1e50 else None
+
+        status = next((proof for proof, pattern in _PROOFS.items() if pattern.match(line)), None)
+        return Progress(value(_INCUMBENT), bound=value(_BOUND), status=status, gap=self._gap)
+
+    def solution(self, text: str) -> str | None:
+        head, *lines = text.splitlines()
+        if not re.match(r"Optimal|Stopped on \w+ - ", head):  # It also writes points that are not solutions.
+            return None
+        rows, names = (line.lstrip("* ").split() for line in lines), self._plain.names
+        return "\n".join([f"# {head}", *(f"{names[int(row[0])]} {row[2]}" for row in rows if int(row[0]) < len(names))])
+
+
+@lru_cache(maxsize=1)
+def _plain(mip: Mip) -> _Plain:
+    """The model as a plain minimisation, since CBC ignores OBJSENSE and mishandles semi-continuous variables."""
+    import highspy
+    import numpy as np
+
+    highs, kinds = mip.highs(), highspy.HighsVarType
+    lp = highs.getLp()
+    plain = _Plain("", -1 if lp.sense_.name == "kMaximize" else 1, lp.offset_, list(lp.col_names_))
+    semi = [
+        (j, kind, lp.col_lower_[j], lp.col_upper_[j]) for j, kind in enumerate(lp.integrality_) if "Semi" in kind.name
+    ]
+    lp.col_cost_, lp.sense_, lp.offset_ = plain.sign * np.array(lp.col_cost_), highspy.ObjSense.kMinimize, 0
+    lp.col_names_ = lp.row_names_ = []
+    highs.passModel(lp)
+    for column, kind, lower, upper in semi:
+        highs.changeColIntegrality(column, kinds.kInteger if kind == kinds.kSemiInteger else kinds.kContinuous)
+        highs.changeColBounds(column, min(lower, 0), upper)
+        switch = highs.addBinary().index
+        highs.addRow(0, np.inf, 2, [column, switch], [1, -lower])
+        highs.addRow(-np.inf, 0, 2, [column, switch], [1, -min(upper, 1e5)])  # HiGHS's own limit where there is none.
+    with tempfile.TemporaryDirectory() as folder:
+        highs.writeModel(str(path := Path(folder) / "model.mps"))
+        return plain._replace(text=path.read_text())
+
+
+@hook
+def incumbent_solvers() -> list[type[Cbc]]:
+    return [Cbc]

@@ -1,0 +1,73 @@
+"""HiGHS. Parameters are its options."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+from incumbent import Budget, Run
+from incumbent_adapters import PythonSolver, hook
+from incumbent_adapters.problems.mip import Mip
+
+
+class Highs(PythonSolver):
+    name = "highs"
+    problems = ("mip",)
+    install = "pip install 'highspy>=1.16'"
+
+    def version(self) -> str:
+        return version("highspy")
+
+    def check(self, params: Mapping[str, Any], budget: Budget) -> None:
+        import highspy
+
+        self.need_seconds(budget)
+        highs = highspy.Highs()
+        highs.silent()
+        known = [name for name in (*dir(highs.getOptions()), *params) if highs.getOptionType(name)[0].name == "kOk"]
+        self.only(params, known)
+        _configure(highs, params)
+
+    def solve(self, instance: Mip, run: Run, /, **params: Any) -> None:
+        def improved(event: Any) -> None:
+            found = event.data_out
+            run.report(found.objective_function_value, solution=found.mip_solution, bound=found.mip_dual_bound)
+
+        def paused(event: Any) -> None:
+            run.report(bound=event.data_out.mip_dual_bound)
+            event.interrupt(run.should_stop())
+
+        highs = instance.highs()
+        _configure(
+            highs, {"random_seed": run.seed, "threads": run.budget.threads, "time_limit": run.seconds_left(), **params}
+        )
+        highs.cbMipImprovingSolution.subscribe(improved)
+        highs.cbMipInterrupt.subscribe(paused)
+        highs.run()
+        status, info = highs.getModelStatus().name, highs.getInfo()
+        integer = info.mip_node_count >= 0
+        if info.primal_solution_status == 2:  # Feasible.
+            run.report(
+                info.objective_function_value,
+                solution=highs.getSolution().col_value,
+                bound=info.mip_dual_bound if integer else None,
+            )
+        if status == "kUnboundedOrInfeasible":  # Without an objective, it can only be infeasible.
+            highs.clearCallbacks()
+            highs.changeColsCost(columns := highs.getNumCol(), range(columns), [0.0] * columns)
+            highs.run()
+            status = highs.getModelStatus().name.replace("kOptimal", "kUnbounded")
+        if status in ("kOptimal", "kInfeasible", "kUnbounded"):
+            run.report(status=status[1:].lower(), gap=highs.getOptionValue("mip_rel_gap")[1] * integer)
+        elif status.endswith("Error"):
+            raise RuntimeError(f"HiGHS ended with {status}")
+
+
+def _configure(highs: Any, params: Mapping[str, Any]) -> None:
+    for name, value in params.items():
+        if highs.setOptionValue(name, value).name == "kError":
+            raise ValueError(f"{name} cannot be {value!r}")
+
+
+@hook
+def incumbent_solvers() -> list[type[Highs]]:
+    return [Highs]

@@ -1,0 +1,73 @@
+"""Any program that prints as the MaxSAT Evaluation asks: `o`, `s` and `v` lines. Without a `command`, it is clasp."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from incumbent import Budget
+from incumbent_adapters import Progress, hook
+from incumbent_adapters.files import output_of
+from incumbent_adapters.problems.maxsat import Formula
+from incumbent_adapters.solvers.command import Command
+
+_PROOFS = {"OPTIMUM FOUND": "optimal", "UNSATISFIABLE": "infeasible"}
+
+
+class MaxSat(Command):
+    """The parameter `format` is "2022" or "classic". Others are placeholders of the command, or options of clasp."""
+
+    name = "maxsat"
+    problems = ("maxsat",)
+    install = "apt-get install clasp"
+    ok_exit_codes = (10, 11, 20, 30)
+    expected = "a line like `o 12` for each improvement"
+
+    def version(self) -> str:
+        return "" if self.table.command else output_of("clasp", "--version").split()[2]
+
+    @cached_property
+    def _words(self) -> list[str]:
+        options = [f"--{name}={{{name}}}" for name in self.table.params if name != "format"]
+        return super()._words or ["clasp", "--seed={seed}", "--parallel-mode={threads}", *options, "{instance}"]
+
+    def check(self, params: Mapping[str, Any], budget: Budget) -> None:
+        self.need_seconds(budget)
+        if str(params.get("format", "2022")) not in ("2022", "classic"):
+            raise ValueError('format is "2022" or "classic"')
+        params = {name: value for name, value in params.items() if name != "format"}
+        super().check(params, budget)
+        if not self.table.command:
+            said = output_of("clasp", *(f"--{name}={value}" for name, value in params.items()), text="p cnf 1 1\n1 0\n")
+            if error := re.search(r"ERROR: (.*)", said):
+                raise ValueError(error[1])
+
+    def command(self, instance: Formula, params: Mapping[str, Any], budget: Budget) -> list[str]:
+        self._model: list[str] = []
+        self._continues = self._answered = False
+        return self._words
+
+    def rewrite(self, instance: Formula) -> tuple[str, str]:
+        default = "classic" if Path(self._words[0]).name == "clasp" else "2022"
+        return ".wcnf", instance.wcnf(classic=self.table.params.get("format", default) == "classic")
+
+    def parse(self, line: str) -> Progress | None:
+        kind, _, rest = line.strip().partition(" ")
+        if kind == "v":
+            self._model = self._model if self._continues else []
+            self._model.append(line.strip())
+        self._continues = kind == "v"
+        self._answered |= kind == "s"
+        if kind == "o":
+            return Progress(float(rest))
+        return Progress(status=_PROOFS.get(rest.strip())) if kind == "s" else None
+
+    def finish(self) -> Progress | None:
+        """Solvers print a model before or after its cost, so it belongs to the last cost only once they have answered."""
+        return Progress(solution="\n".join(self._model)) if self._model and self._answered else None
+
+
+@hook
+def incumbent_solvers() -> list[type[MaxSat]]:
+    return [MaxSat]

@@ -1,0 +1,65 @@
+"""MiniZinc with any of its solvers. Parameters: `solver` (gecode), `free_search`, and `flags`, a list of any others."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from incumbent import Budget
+from incumbent_adapters import CommandSolver, Progress, hook
+from incumbent_adapters.files import output_of
+from incumbent_adapters.problems.minizinc import OUTPUT, MiniZincProblem, Model, messages, solution_in
+
+_PROOFS = {"OPTIMAL_SOLUTION": "optimal", "UNSATISFIABLE": "infeasible", "UNBOUNDED": "unbounded"}
+
+
+class MiniZinc(CommandSolver):
+    name = "minizinc"
+    problems = ("minizinc",)
+    install = MiniZincProblem.install
+    expected = "a solution in its JSON stream"
+
+    @cached_property
+    def _backend(self) -> dict[str, Any]:
+        said = output_of("minizinc", "--solver-json", solver := self.table.params.get("solver", "gecode"))
+        if not said.lstrip().startswith("{"):
+            raise ValueError(f"minizinc has no solver {solver!r}; `minizinc --solvers` lists them")
+        return dict(json.JSONDecoder().raw_decode(said.lstrip())[0])
+
+    def version(self) -> str:
+        return f"{MiniZincProblem().version()}-{self._backend['version']}"
+
+    def check(self, params: Mapping[str, Any], budget: Budget) -> None:
+        self.need_seconds(budget)
+        self.only(params, ["solver", "free_search", "flags"])
+        said = output_of("minizinc", *self._flags(params), "--input-from-stdin", text="var 0..1: x; solve maximize x;")
+        if not any(message["type"] == "solution" for message in messages(said)):
+            errors = [message["message"] for message in messages(said) if message["type"] == "error"]
+            raise ValueError(f"minizinc does not run like this: {(errors or said.strip().splitlines() or [''])[0]}")
+
+    def command(self, instance: Model, params: Mapping[str, Any], budget: Budget) -> list[str]:
+        self._method, known = instance.method, self._backend["stdFlags"]
+        own = [
+            word for flag, value in (("-r", "{seed}"), ("-p", "{threads}")) if flag in known for word in (flag, value)
+        ]
+        return ["minizinc", *self._flags(params), *own, *["-i"] * (instance.method != "sat"), *map(str, instance.files)]
+
+    def parse(self, line: str) -> Progress | None:
+        for message in messages(line):
+            if message["type"] == "solution":
+                objective, solution = solution_in(message)
+                return Progress(objective, solution=solution, status="optimal" if self._method == "sat" else None)
+            if message["type"] == "statistics":
+                return Progress(bound=message["statistics"].get("objectiveBound"))
+            if message["type"] == "status":
+                return Progress(status=_PROOFS.get(message["status"]))
+        return None
+
+    def _flags(self, params: Mapping[str, Any]) -> list[str]:
+        free = ["-f"] * bool(params.get("free_search"))
+        return ["--solver", self._backend["id"], *OUTPUT, "-s", *free, *map(str, params.get("flags", ()))]
+
+
+@hook
+def incumbent_solvers() -> list[type[MiniZinc]]:
+    return [MiniZinc]

@@ -1,0 +1,74 @@
+"""SCIP, through PySCIPOpt. Parameters are its own, like `"limits/gap"`. It uses one thread."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+from incumbent import Budget, Run
+from incumbent_adapters import PythonSolver, hook
+from incumbent_adapters.problems.mip import Mip
+
+
+class Scip(PythonSolver):
+    name = "scip"
+    problems = ("mip",)
+    install = "pip install pyscipopt"
+
+    def version(self) -> str:
+        return version("pyscipopt")
+
+    def check(self, params: Mapping[str, Any], budget: Budget) -> None:
+        from pyscipopt import Model
+
+        self.need_seconds(budget)
+        self.only(params, (model := Model()).getParams())
+        model.setParams(dict(params))
+
+    def solve(self, instance: Mip, run: Run, /, **params: Any) -> None:
+        from pyscipopt import SCIP_EVENTTYPE, Model
+
+        model = Model()
+        model.hideOutput()
+        with instance.file() as path:
+            model.readProblem(str(path))
+        variables, listening = model.getVars(), True
+
+        def report_bound() -> None:
+            if not model.isInfinity(abs(bound := model.getDualbound())):
+                run.report(bound=bound)
+
+        def report_best() -> None:
+            best = model.getBestSol()  # In the handler, the primal bound is still the previous one.
+            values = {variable.name: value for variable in variables if (value := model.getSolVal(best, variable))}
+            run.report(model.getSolObjVal(best), solution=values)
+
+        def heard(_: Any, event: Any) -> None:
+            if listening:
+                (report_best if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND else report_bound)()
+            if run.reached_target():
+                model.interruptSolve()
+
+        model.attachEventHandlerCallback(heard, [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED])
+        own = {
+            "randomization/randomseedshift": run.seed,
+            "limits/time": run.seconds_left(),
+            "lp/threads": run.budget.threads,
+        }
+        model.setParams(own | params)
+        model.optimizeNogil()
+        if (status := model.getStatus()) == "inforunbd":  # Without an objective, it can only be infeasible.
+            listening = False
+            model.freeTransform()
+            model.setObjective(0)
+            model.optimizeNogil()
+            status = model.getStatus().replace("optimal", "unbounded")
+        elif model.getNSols() and status != "unbounded":
+            report_best()
+            report_bound()
+        if status in ("optimal", "gaplimit", "infeasible", "unbounded"):
+            run.report(status=status.replace("gaplimit", "optimal"), gap=model.getGap() if status == "gaplimit" else 0)
+
+
+@hook
+def incumbent_solvers() -> list[type[Scip]]:
+    return [Scip]
