@@ -10,6 +10,7 @@ import math
 import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import combinations
 from types import SimpleNamespace
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -20,12 +21,12 @@ from scipy.stats import trim_mean
 from incumbent_server import analysis
 from incumbent_server.analysis.measures import measure
 from incumbent_server.analysis.over_time import across_cuts
-from incumbent_server.analysis.pairing import Pair, Pairing
+from incumbent_server.analysis.pairing import Pairing
 from incumbent_server.analysis.selection import select
 from incumbent_server.analysis.settings import Settings
-from incumbent_server.analysis.verdicts import Comparison
-from incumbent_server.stats import bands
-from incumbent_server.stats.evidence import Effort
+from incumbent_server.arrays import Groups
+from incumbent_server.stats import bands, sequential
+from incumbent_server.stats.evidence import Paired
 from incumbent_server.store.experiments import Definition
 from incumbent_server.store.snapshot import Instances, Runs, Snapshot, Version
 
@@ -93,13 +94,13 @@ def false_alarms(rng, kind, instances, runs):
     values = draw(rng, kind, 3, instances, runs)
     found = {
         "class": alarm(values[:2]),
-        "3 solvers": alarm(values, resamples=1999),
-        "rank": ask(values, "Rank", resamples=999, test="mean-rank").method["p"] <= 0.05,
+        "3 solvers": alarm(values),
+        "rank": ask(values, "Rank", test="mean-rank").method["p"] <= 0.05,
     }
     if runs > 1:
-        found["suite"] = alarm(values[:2], scope="suite", resamples=999)
+        found["suite"] = alarm(values[:2], scope="suite")
         values[0, :, 2:] = np.nan
-        found["suite, 2 runs against all"] = alarm(values[:2], scope="suite", resamples=999)
+        found["suite, 2 runs against all"] = alarm(values[:2], scope="suite")
     return found
 
 
@@ -119,15 +120,17 @@ def coverage(rng, kind, instances, runs):
 
 def ever_decided(values, alpha):
     """Whether any two solvers are told apart at any look, with a look after every position."""
-    settings = Settings(alpha=alpha)
-    pairing = Pairing(measure(None, select(snapshot(values), settings), settings), settings)
-    for a in range(len(values)):
-        for b in range(a):
-            whole = pairing.complete(0, a, b)
-            for seen in (np.arange(n) for n in range(8, values.shape[1] + 1)):
-                pair = Pair(whole.a.take(seen), whole.b.take(seen), None, suite=False)
-                if Comparison(pairing, pair, ("a", "b"), settings, Effort(0), anytime=True).verdict != "undecided":
-                    return True
+    for a, b in combinations(np.log(values), 2):
+        ones = np.ones(len(a), dtype=int)
+        paired = Paired(Groups.of_sizes(a[:, 0], ones), Groups.of_sizes(b[:, 0], ones))
+        scores, solved = paired.ranked().differences, np.isfinite(a + b)[:, 0].cumprod().sum()
+        ratios = paired.only(np.arange(len(a)) < solved).differences
+        looks = (
+            sequential.t_mixture(ratios[:n]) if n <= solved else sequential.betting(scores[:n])
+            for n in range(1, len(a) + 1)
+        )
+        if any(look.p("two-sided") <= alpha for look in looks):
+            return True
     return False
 
 
@@ -135,8 +138,8 @@ def looking(rng, kind, instances, _):
     values = draw(rng, kind if kind in NOISE else "normal", 4, instances, 1)
     if kind not in NOISE:
         values[:, instances // 3 :][rng.random(values[:, instances // 3 :].shape) < 0.1] = np.inf
-    race = ever_decided(values[:, :40], 0.05 / 6)
-    return {"peeking after every pair": ever_decided(values[:2], 0.05), "race of 4, to 40 pairs": race}
+    race = ever_decided(values, 0.05 / 6)
+    return {"peeking after every pair": ever_decided(values[:2], 0.05), "race of 4 solvers": race}
 
 
 def everywhere(rng, kind, instances, runs):
@@ -147,7 +150,7 @@ def everywhere(rng, kind, instances, runs):
         logs[np.arange(30) < rng.geometric(0.2, (len(logs), 1)) - 1] = np.inf
     settings = Settings()
     pairing = Pairing(measure(None, select(snapshot(np.ones((2, instances, runs))), settings), settings), settings)
-    result, _ = across_cuts(pairing.complete(0, 0, 1), logs, logs, 0.05, 999, anytime=False)
+    result, _ = across_cuts(pairing.complete(0, 0, 1), logs, logs, 0.05, 9999, anytime=False)
     own = logs[: instances * runs]
     units = own.reshape(instances, runs, 30).mean(axis=1) if instances > 1 else own
     radii = bands.mean_radii(units, 0.05, 999)

@@ -30,9 +30,6 @@ def read_text(path: Path, errors: str = "strict") -> str:
 
 def output_of(*arguments: object, seconds: float = 60, text: str = "") -> str:
     """All that a program prints, given `text` to read."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return str(
-        subprocess.run(
-            list(map(str, arguments)), input=text, text=True, errors="replace", timeout=seconds, **pipes
-        ).stdout
-    )  # type: ignore[call-overload]
+    words, merged = list(map(str, arguments)), subprocess.STDOUT
+    done = subprocess.run(words, input=text, errors="replace", timeout=seconds, stdout=subprocess.PIPE, stderr=merged)
+    return done.stdout

@@ -1,6 +1,7 @@
 """Digests of files, code and data, which say when a solver or an instance has changed."""
 
 import ast
+import dis
 import hashlib
 import os
 import site
@@ -93,18 +94,18 @@ def digest(value: object) -> str:
     return hashlib.sha256(repr(_describe(value, {})).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
-def _describe(value: Any, above: dict[int, object]) -> object:
+def _describe(value: Any, above: dict[int, tuple[int, object]]) -> object:
     if value is None or type(value) in (bool, int, float, complex, str, bytes):
         return value
     if id(value) in above:
-        return "seen"
-    above[id(value)] = value
+        return "seen", above[id(value)][0]
+    above[id(value)] = len(above), value
     described = _parts(value)
     if isinstance(described, list):
         described = [_describe(part, above) for part in described]
     if isinstance(value, set | frozenset):
         described = sorted(map(repr, described))
-    if not callable(value) and not hasattr(value, "__dict__"):
+    if isinstance(value, Path) or not (callable(value) or hasattr(value, "__dict__")):
         del above[id(value)]  # Whether equal containers are shared is an accident of how they were built.
     return type(value).__name__, described
 
@@ -118,7 +119,7 @@ def _parts(value: Any) -> list[Any] | str:
         case Path():
             return file_digest(value) if value.is_file() else value.name
         case CodeType():
-            return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
+            return [value.co_code, value.co_consts, value.co_names, value.co_varnames, _imported_by(value)]
         case ModuleType():
             return module_sources(value.__name__) or value.__name__
         case FunctionType() | type() if not _is_own(value):
@@ -142,6 +143,12 @@ def _parts(value: Any) -> list[Any] | str:
     except Exception:  # What cannot be pickled, like an open file, has no contents to go by.
         return ""
     return reduced if isinstance(reduced, str) else [*reduced[:3], *(list(rest or ()) for rest in reduced[3:5])]
+
+
+def _imported_by(code: CodeType) -> list[Path]:
+    """The local files behind the imports in a function's body."""
+    modules = [step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME" and step.argval]
+    return [file for module in modules for name in code.co_names for file in module_sources(f"{module}.{name}")]
 
 
 def _is_own(value: FunctionType | type) -> bool:

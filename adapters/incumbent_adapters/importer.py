@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -78,7 +79,10 @@ class _Upload:
         self._experiment, self.reading = experiment, reading
         self._budget = parse_budget(reading.options.budget) if reading.options.budget else None
         self._checksums: dict[str, str] = {}
-        self._solvers: dict[str, pb.Solver] = {}
+        self._solvers: dict[tuple[str, str], pb.Solver] = {}
+        self._contents: set[str] = set()
+        self._salt = os.urandom(16)
+        """Appended runs are new even if they tie with stored ones. The server knows a whole import that it has seen."""
         self._originals: set[str] = set()
         self.runs: Counter[str] = Counter()
         self.instances: dict[str, pb.Instance] = {}
@@ -94,6 +98,7 @@ class _Upload:
                     request, size = pb.ImportRequest(), 0
                     report = request.batch.reports.add(run=report.run, first=start // EVENT.size)
                 report.events = result.events[start : start + _BATCH_BYTES]
+            budget = self._budget or result.budget
             report.end.MergeFrom(
                 pb.End(
                     status=STATUSES[result.status],  # type: ignore[arg-type]
@@ -101,6 +106,7 @@ class _Upload:
                     events=len(result.events) // EVENT.size,
                     seconds=result.seconds,
                     evaluations=result.evaluations,
+                    killed=bool(budget and budget.is_far_exceeded(result.seconds, result.evaluations)),
                 )
             )
             if (size := size + len(result.events) + _RUN_BYTES) > _BATCH_BYTES:
@@ -110,9 +116,10 @@ class _Upload:
             raise InputError("there are no runs to import" + "".join(f". {note}" for note in self.reading.notes[:1]))
         sense = Counter(instance.sense for instance in self.instances.values()).most_common(1)[0][0]
         commit = pb.DeclareRequest(experiment=self._experiment, sense=sense, objective=self.reading.objective)
-        commit.solvers.extend(self._solvers.values())
+        commit.solvers.extend(sorted(self._solvers.values(), key=lambda solver: _natural(solver.version)))
         fill(commit.analysis, self.reading.analysis)
         request.commit.CopyFrom(commit)
+        request.sources, request.once = _digest(sorted(self._contents)), self.reading.options.append
         yield request
 
     def _report(self, result: Result, batch: pb.RecordRequest) -> pb.Report | None:
@@ -125,7 +132,9 @@ class _Upload:
         version = version_of(options.version or result.version, params) or "unversioned"
         budget = self._budget or result.budget
         checksum = _digest((result.status, result.seconds, result.evaluations, result.seed, budget), result.events)
-        run = _digest((self._experiment, name, version, instance.name, result.label, options.append and checksum))
+        identity = _digest((self._experiment, name, version, instance.name, result.label))
+        self._contents.add(identity + checksum)
+        run = _digest((identity, checksum, self._salt)) if options.append else identity
         if run in self._checksums:
             if self._checksums[run] != checksum:
                 raise InputError(
@@ -135,7 +144,7 @@ class _Upload:
             return None
         self._checksums[run] = checksum
         self.runs[name] += 1
-        solver = self._solvers[name] = pb.Solver(name=name, version=version, params=params)
+        solver = self._solvers[name, version] = pb.Solver(name=name, version=version, params=params)
         if instance.name not in self.instances or instance.sense:
             self.instances[instance.name] = pb.Instance(sense=to_sense(instance.sense))
         start = pb.Start(
@@ -148,3 +157,8 @@ class _Upload:
 
 def _digest(facts: object, data: bytes = b"") -> str:
     return hashlib.sha256(repr(facts).encode() + data).hexdigest()[:24]
+
+
+def _natural(text: str) -> list[object]:
+    """A key by which 10 comes after 9."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,99})", text))]

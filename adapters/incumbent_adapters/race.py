@@ -60,11 +60,8 @@ class Race:
         self._look(progress)
         if self._decided:
             names = " and ".join(sorted(self._racing))
-            self.outcome = (
-                f"Decided: {names} {'is' if len(self._racing) == 1 else 'are equivalent, and'} not beaten."
-                if names
-                else "Stopped: every solver is beaten by another."
-            )
+            result = f"{names} wins" if len(self._racing) == 1 else f"{names} are equivalent"
+            self.outcome = f"Decided: {result if names else 'every solver is beaten by another'}."
         elif self._exhausted:
             self.outcome = (
                 "Undecided: every instance has been used, and repeating them is no evidence about the class. "
@@ -76,7 +73,14 @@ class Race:
 
     def _look(self, progress: Progress) -> None:
         self._looked = self._complete
-        query = queries.Compare(solvers=self._solvers, correction="bonferroni", alternative="two-sided")
+        query = queries.Compare(
+            solvers=self._solvers,
+            correction="bonferroni",
+            alternative="two-sided",
+            baseline="",
+            by="",
+            per_instance=False,
+        )
         try:
             rows = json.loads(self._bench.ask(self._request.experiment, query, "json").data)["rows"]
         except (InputError, RefusedError):
@@ -93,6 +97,6 @@ class Race:
             progress.say(f"{name} is beaten, and stops")
         self._racing, row = racing, min(rows, key=lambda row: row["p"])
         low, high = (float(row[end]) for end in ("low", "high"))
-        progress.remark = f"{row['a']} to {row['b']}: {row['effect']} {low:.4g} to {high:.4g}"
+        progress.remark = f"{row['a']} against {row['b']}: {row['effect']} between {low:.4g} and {high:.4g}"
         if row["pairs"] % 10 == 0 and not progress.has_bar:
             progress.say(f"after {row['pairs']} pairs, {progress.remark}")

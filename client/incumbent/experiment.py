@@ -7,8 +7,9 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import index
+from types import CodeType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from incumbent import queries
@@ -119,6 +120,12 @@ def params_text(params: Mapping[str, Any]) -> str:
     def plain(value: Any) -> Any:
         if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, CodeType):
+            return [hashlib.sha256(value.co_code).hexdigest()[:10], value.co_consts, value.co_names]
+        if "<" in getattr(value, "__qualname__", "") and inspect.isfunction(value):  # Its name does not say which.
+            return [value.__code__, value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()]]
         if hasattr(value, "__qualname__"):
             return f"{value.__module__}.{value.__qualname__}"
         if hasattr(value, "tolist"):
@@ -127,7 +134,7 @@ def params_text(params: Mapping[str, Any]) -> str:
 
     try:
         return json.dumps(dict(params), sort_keys=True, default=plain, ensure_ascii=False) if params else ""
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"cannot write the parameters as JSON: {error}") from None
 
 

@@ -211,6 +211,8 @@ class Import:
     """Columns that describe the instances."""
     rows_are_runs: bool = False
     """Each row is a run of its own, even where solver and instance repeat."""
+    missing: Literal["skip", "failed"] | None = None
+    """Whether a missing objective, like NaN, is a run that was not made or one with no solution."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark, where the numbers do not show it."""
     budget: str | None = None

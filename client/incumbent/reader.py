@@ -18,12 +18,16 @@ class Events(NamedTuple):
     packed: bytes
 
 
-def segments(folder: Path) -> dict[str, list[Path]]:
-    """The segments of each writer, in order."""
-    found: dict[str, list[Path]] = {}
-    for path in sorted(folder.glob("*.segment")):
-        found.setdefault(path.name.partition(".")[0], []).append(path)
-    return found
+def segments(folder: Path, writer: str = "*") -> dict[str, list[Path]]:
+    """The segments of each writer, in order. A listing can miss a file that is new, so gaps are filled."""
+    numbers: dict[str, list[int]] = {}
+    for path in folder.glob(f"{writer}.[0-9]*.segment"):
+        name, number, _ = path.name.rsplit(".", 2)
+        numbers.setdefault(name, []).append(int(number))
+    return {
+        name: [folder / f"{name}.{number:08}.segment" for number in range(min(found), max(found) + 1)]
+        for name, found in sorted(numbers.items())
+    }
 
 
 @dataclass(slots=True)

@@ -7,12 +7,13 @@ from incumbent_proto.errors import InputError
 
 
 def as_float(value: Any) -> float:
-    """A number, a NumPy or tensor scalar, or a container of exactly one of them."""
+    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient."""
     try:
         if isinstance(value, float | int):
             return float(value)
         if isinstance(value, list | tuple):
-            (only,) = value
+            with_gradient = len(value) == 2 and getattr(value[1], "shape", isinstance(value[1], list))
+            (only,) = value[:1] if with_gradient else value
             return as_float(only)
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, OverflowError, RuntimeError):

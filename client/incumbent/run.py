@@ -28,6 +28,11 @@ class Budget:
     memory: int | None = None
     """In bytes."""
 
+    def is_far_exceeded(self, seconds: float | None, evaluations: int | None) -> bool:
+        """By over a tenth, and over one unit. A result that comes later than that does not count even as late."""
+        pairs = ((self.seconds, seconds), (self.evaluations, evaluations))
+        return any(limit and length and length > limit + max(1, limit / 10) for limit, length in pairs)
+
 
 class Run:
     """Keeps every improvement with its time and evaluation count. Threads may share it; processes may not."""
@@ -134,7 +139,7 @@ class Run:
                 self._journal.event(
                     self._trace,
                     self._seconds,
-                    self._evaluations if self._counter is None else self.evaluations or 0,
+                    (self.evaluations or 0) if self._counter else _NAN if evaluations is None else self._evaluations,
                     objective if improved else _NAN,
                     _NAN if bound is None else bound,
                 )
@@ -186,6 +191,8 @@ class Run:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         spent = isinstance(error, BudgetSpent) and error.args[0] is self
         end = pb.End(cpu_seconds=process_time() - self._cpu)
+        if self.budget.seconds or self.budget.evaluations:
+            end.killed = self.budget.is_far_exceeded(self.seconds, self.evaluations)
         if isinstance(error, Exception):
             end.status = pb.RUN_STATUS_CRASHED
             end.reason = f"{type(error).__name__}: {error}"[:1000].encode(errors="replace").decode()

@@ -112,7 +112,7 @@ class Shipper:
                 continue
             # In this order: whatever a writer has written is on disk by the time that its lock is free.
             gone = not is_held(self.folder / f"{name}.lock")
-            paths, reader = sorted(self.folder.glob(f"{name}.*.segment")), copy(self._readers.get(name, Reader()))
+            paths, reader = segments(self.folder, name).get(name, []), copy(self._readers.get(name, Reader()))
             before = len(batch.reports)
             for path in paths:
                 if size > _BATCH_BYTES:

@@ -115,7 +115,7 @@ def plugins() -> None:
 def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str]) -> None:
     try:
         print()
-        Output().show(bench, experiment, queries.Summary())
+        Output().show(bench, experiment, queries.Summary(solvers=solvers))
         if len(solvers) > 1:
             print()
             Output().show(bench, experiment, queries.Compare(solvers=solvers))

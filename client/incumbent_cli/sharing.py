@@ -37,13 +37,15 @@ def import_(
 
     with incumbent.connect(store) as bench:
         runs, instances, added, notes = import_results(bench, paths, experiment, options or queries.Import())
-    headline = f"{experiment}: imported {added:,} runs on {instances:,} instances"
+    headline = (
+        f"{experiment}: imported {added:,} run{'s' * (added != 1)} on {instances:,} instance{'s' * (instances != 1)}"
+    )
     headline += f"; {runs.total() - added:,} were already there" * (added < runs.total())
     if json:
         rows = [{"solver": solver, "runs": count} for solver, count in runs.items()]
         print(json_module.dumps({"headline": headline, "rows": rows, "method": {"added": added}, "notes": notes}))
         return
-    print(headline, *(f"  {solver!r}: {count:,} runs" for solver, count in runs.items()), sep="\n")
+    print(headline, *(f"  {solver!r}: {count:,} run{'s' * (count != 1)}" for solver, count in runs.items()), sep="\n")
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     where = f" --store {shlex.quote(store)}" if store else ""

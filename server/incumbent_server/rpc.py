@@ -136,7 +136,7 @@ class Service:
                         analysis.check_defaults(request.commit.analysis)
                         spool.seek(0)
                         batches = (pb.RecordRequest.FromString(spool.read(size)) for size in sizes)
-                        return await asyncio.to_thread(self.store.import_all, request.commit, batches, holder.name)
+                        return await asyncio.to_thread(self.store.import_all, request, batches, holder.name)
             raise InputError("the import ended without its last message, so nothing was stored")
 
     @asynccontextmanager

@@ -40,13 +40,15 @@ def test_solvers_two_standard_deviations_apart_are_decided_within_20_positions(b
 
 def test_a_beaten_solver_stops_and_the_rest_end_as_equivalent(bench, name):
     solvers = {"a": noisy("a", 1000), "b": noisy("b", 1000), "slow": noisy("c", 1100)}
-    exp = bench.run(experiment(name, solvers, 500), until_decided=True, margin="1%", jobs=1)
+    exp = bench.run(
+        experiment(name, solvers, 500, analysis={"baseline": "slow"}), until_decided=True, margin="1%", jobs=1
+    )
     assert {label: row["runs"] for label, row in by(exp.status()).items()} == {
         "a": approx(61, abs=1),
         "b": approx(61, abs=1),
         "slow": approx(12, abs=2),
     }
-    assert column(exp.compare(), "verdict") == ["equivalent", "a_better", "a_better"]
+    assert column(exp.compare(baseline=""), "verdict") == ["equivalent", "a_better", "a_better"]
 
 
 def test_a_finite_pool_ends_the_evidence_about_the_class(project):

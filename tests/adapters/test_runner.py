@@ -3,10 +3,13 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
+from functools import partial
 
 import pytest
 
 import incumbent
+from incumbent.experiment import params_text
+from incumbent_adapters.fingerprints import digest
 from support import ROOT, by, column, corpus, program, wait_for
 
 ECHO = """#!/bin/sh\necho '{"objective": %d}'\n"""
@@ -209,3 +212,44 @@ def test_a_c_solver_meets_a_python_solver_on_real_instances(project, serve, serv
     assert "c beats python on this class" in project.run(*(f"--set={change}" for change in changes)).stdout
     assert [row["verified"] for row in project.rows()] == [True] * 40
     assert min(row["value"] for row in project.rows("sample", "--normalize", "best")) == 1
+
+
+@pytest.mark.parametrize(
+    ("table", "change"),
+    [
+        ("command = 'sh run.sh x.cfg'\nsources = 'run.sh'", "solvers.s.command=sh run.sh y.cfg"),
+        ("command = 'sh run.sh x.cfg y.cfg'", "solvers.s.command=sh run.sh y.cfg x.cfg"),
+        ("python = 'pkg.x:solve'", "solvers.s.python=pkg.y:solve"),
+        ("command = 'sh run.sh'", None),
+    ],
+)
+def test_another_solver_is_never_taken_for_the_same_version(project, table, change):
+    project.write("run.sh", "sh ./inner.sh")
+    project.write("inner.sh", ECHO % 1)
+    project.write("pkg/__init__.py", "from . import x, y")
+    for name in "xy":
+        project.write(f"{name}.cfg", name)
+        project.write(f"pkg/{name}.py", f"def solve(instance, run):\n    run.report({ord(name)})")
+    project.experiment(f"[solvers.s]\n{table}")
+    project.run()
+    if not change:
+        project.write("inner.sh", ECHO % 2)
+    assert made(project.run(*["--set", change] * bool(change))) == 1
+
+
+def test_digests_tell_apart_what_differs(tmp_path, monkeypatch):
+    def imports():
+        import a_local_module  # noqa: F401
+
+    f, g = (lambda: 1), (lambda: 2)
+    assert digest([f, g, f]) != digest([f, g, g])
+    assert len({params_text({"x": x}) for x in (f, g, partial(max, 1), partial(max, 2))}) == 4
+    monkeypatch.syspath_prepend(tmp_path)
+    assert len({(tmp_path / "a_local_module.py").write_text(text) and digest(imports) for text in ("1", "2", "1")}) == 2
+
+
+def test_naming_the_instances_from_python_keeps_the_plan(two, bench):
+    bench.run(two.folder / "experiment.toml")
+    assert column(bench.experiment(two.name, instances=["i0", "i1"]).status(), "planned") == [2, 2]
+    with pytest.raises(incumbent.ConflictError, match="experiment file"):
+        bench.experiment(two.name, instances=["i0"])

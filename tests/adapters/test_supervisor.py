@@ -244,3 +244,18 @@ def test_a_killed_supervisor_costs_one_run(project):
     assert (runner.returncode, len(project.rows("sample"))) == (1, 2)
     wait_for(lambda: not alive(solver))
     assert "made 1 run" in project.run().stderr
+
+
+def test_a_solver_that_closes_its_output_before_it_ends_has_not_crashed(project):
+    project.script(f"{say(1)}exec <&- >&- 2>&-\nsleep 0.1")
+    project.run()
+    assert one(project)["status"] == "finished"
+
+
+def test_a_killed_python_solver_keeps_its_evaluation_count(project):
+    body = (
+        "import time\ndef solve(instance, run):\n    [run.report(1, evaluations=n) for n in range(500)]; time.sleep(99)"
+    )
+    project.function(body, budget="seconds = 0.1\ngrace = 0.1")
+    project.run()
+    assert one(project)["evaluations"] == 499

@@ -73,10 +73,15 @@ def test_wide_tables_frames_and_parquet_read_alike(load, bench, name, tmp_path):
         ("solver,instance,cost,score\na,i,1,2\n", {}, "--column objective=NAME"),
         ("who,instance,objective\na,i,1\n", {}, "--column solver=NAME"),
         ("solver,instance,objective,status\na,i,1,odd\n", {}, "line 2 has 'odd'"),
-        ("solver,instance,run,objective\na,i,1,1\na,i,1,2\n", {}, "no clock increases"),
+        ("solver,instance,run,objective\na,i,1,1\na,i,1,2\n", {}, "no trace"),
         ("solver,instance,n,objective\na,i,1,1\nb,i,2,2\n", {"features": "n"}, "line 3 gives 'i' a second value"),
         (CLEAN, {"filter": "solver=z"}, "no row has solver=z"),
         ("", {}, "empty"),
+        (CLEAN + "c,007,NaN\n", {}, "--missing failed"),
+        ("solver,instance,objective,status\na,i,1,0\n", {}, "0 and 1 need a column named solved"),
+        ("solver,instance,time,solved\na,i,1,-1\n", {}, "line 2 has '-1'"),
+        ("solver,instance,time,status\na,i,1,done\n", {}, "line 2 has 'done'"),
+        ("solver,instance,seed,temp,objective,time\na,i,1,5,10,1\na,i,1,20,12,2\n", {}, "no trace"),
     ],
 )
 def test_an_ambiguous_table_is_refused_whole(load, bench, name, text, options, message):
@@ -209,3 +214,37 @@ def test_qpbenchmarks_shifted_geometric_means(bench, name):
     answer = exp.summary(solvers=list(expected), shift=10, par=1)
     assert {row["solver"]: round(row["relative"], 1) for row in answer.rows} == expected
     assert only(exp.summary(solvers="piqp"))["instances"] == 138
+
+
+def test_what_an_import_now_says_about_instances_is_taken_or_refused(load):
+    text = "solver,instance,objective,best_known\na,i,10,%d\n"
+    load(text % 1)
+    assert values(load(text % 10), normalize="best") == [("a", "i", 1)]
+    with pytest.raises(incumbent.ConflictError, match="sense"):
+        load(text % 10, sense="max")
+
+
+def test_versions_in_a_table_are_in_their_natural_order(load):
+    exp = load("solver,version,instance,objective\na,9.0,i,9\na,10.0,i,10\na,2.0,i,2\n")
+    assert (column(exp.summary(by="version"), "version"), only(exp.sample())["value"]) == (["2.0", "9.0", "10.0"], 10)
+
+
+def test_appending_neither_doubles_nor_loses_runs(load):
+    text = "solver,instance,run,objective\na,i,1,10\na,i,2,%d\n"
+    load(text % 12)
+    load(text % 12, append=True)
+    assert sorted(column(load(text % 30, append=True).sample(), "value")) == [10, 10, 12, 30]
+
+
+def test_results_that_do_not_count_are_no_solution(load):
+    text = "solver,instance,objective,time,status\na,i,1,3600,ok\na,j,1,5,infeasible\na,k,NaN,5,\na,l,1,,timeout\n"
+    assert column(load(text, budget="10s", missing="failed").sample(), "value") == [INF, INF, INF, 1]
+
+
+def test_a_miss_of_unknown_length_gives_no_expected_running_time(load):
+    assert only(load("solver,instance,time,status\na,i,1,solved\na,j,,timeout\n", sense=None).summary())["ert"] is None
+
+
+def test_a_last_row_of_averages_is_no_instance(load):
+    with pytest.warns(match="sums up the others"):
+        assert values(load("instance,a\ni,1\nAverage,1\n", wide=True)) == [("a", "i", 1)]

@@ -44,7 +44,7 @@ def test_r2_only_improvements_are_kept_and_every_call_is_counted(exp):
 
 
 def test_r3_the_caller_gets_back_what_the_function_returned(exp):
-    values = [np.float32(4.5), np.array([4.0]), np.array([9.0]), np.int64(3), (2.0,), (7.0,), np.array([[1.5]])]
+    values = [np.float32(4.5), np.array([4.0]), np.array([9.0]), np.int64(3), (2.0,), (7.0,), (1.5, np.ones(3))]
     with exp.record("s", "i") as run:
         f = run.wrap(lambda x: x)
         assert all(f(value) is value for value in values)

@@ -9,7 +9,7 @@ from scipy import stats
 import incumbent
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
-from support import column, only, record
+from support import column, only, record, trace
 
 
 def compared(exp, a, b, **options):
@@ -210,3 +210,49 @@ def test_times_from_different_cpus_are_pointed_out_and_refused_by_a_gate(bench, 
     assert "different models of CPU" in exp.compare().headline
     with pytest.raises(incumbent.RefusedError, match="CPU"):
         exp.compare("a", "b", require="better")
+
+
+T13 = {"a": [999] * 70 + [1100] * 30, "b": [1000] * 100}
+
+
+def test_one_zero_does_not_reverse_a_verdict(exp):
+    answer = record(exp, {solver: [*values, 0] for solver, values in T13.items()}).compare("a", "b", require="better")
+    assert (only(answer)["verdict"], answer.method["met"]) == ("undecided", False)
+
+
+def test_one_failure_does_not_reverse_a_lead_over_time(exp):
+    record(exp, T13 | {"a": [*T13["a"][:-1], None]}, budget="9s")
+    assert column(exp.compare(over_time=True, cuts="5s,9s"), "verdict") == ["undecided"] * 2
+
+
+def test_ranks_do_not_crown_a_solver_that_loses_the_comparison(exp):
+    answer = record(exp, T13).rank()
+    assert "cannot be told apart" in answer.headline
+    assert "b ranks no better than a, but beats it" in answer.notes[-1]
+
+
+def test_failing_on_most_of_a_small_suite_is_no_equivalence(exp):
+    record(
+        exp, {"old": {f"i{k}": [5] * 30 for k in range(5)}, "new": {f"i{k}": [None if k else 5] * 30 for k in range(5)}}
+    )
+    answer = exp.compare("new", "old", scope="suite", margin="1%", require="not-worse")
+    assert (only(answer)["verdict"], answer.method["met"]) == ("b_better", False)
+
+
+def test_a_shorter_budget_is_no_advantage(exp):
+    for solver, budget in (("short", "1s"), ("long", "100s")):
+        for k in range(8):
+            trace(exp, solver, f"i{k}", [(0.5, 5), (50, 4)], budget=budget, best_known=1)
+    assert only(exp.compare(target="0%"))["p"] == 1
+    with pytest.raises(incumbent.InputError, match="smaller budget"):
+        exp.summary(solvers="long", normalize="short")
+
+
+def test_a_one_sided_test_in_the_wrong_direction_promises_nothing(exp):
+    headline = record(exp, {"a": [125] * 12, "b": [100] * 12}).compare("a", "b", alternative="better").headline
+    assert headline.endswith("b has 20.0% lower objective (one-sided 95% bound: at most 20.0%)")
+
+
+def test_a_history_of_versions_takes_no_second_solver(exp):
+    with pytest.raises(incumbent.InputError, match="takes no B"):
+        record(exp, {"a": [1], "b": [1]}).compare("a", "b", by="version")

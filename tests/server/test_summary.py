@@ -35,8 +35,9 @@ def test_v3_the_geometric_mean_does_not_depend_on_the_baseline(exp):
     for baseline in ("A3", "A2", "A1"):
         answer = exp.summary(normalize=baseline, solvers="A1,A2,A3")
         assert column(answer, "geomean") == approx([1, 1, 1])
-    assert column(answer, "mean") == approx([1, 1.42, 1.67], abs=0.005)
-    assert column(answer, "median") == [1, 2, 0.5]
+    rows = [by(answer)[name] for name in ("A1", "A2", "A3")]
+    assert [row["mean"] for row in rows] == approx([1, 1.42, 1.67], abs=0.005)
+    assert [row["median"] for row in rows] == [1, 2, 0.5]
     assert only(exp.summary(normalize="A1", solvers="A2"))["median"] == 2
 
 
@@ -150,6 +151,7 @@ def test_cutting_agrees_with_a_plain_loop(new, sense, clock):
 
 def test_an_event_without_an_evaluation_count_is_placed_at_the_next_known_one(exp):
     with exp.record("s", "i") as run:
+        run.report(evaluations=2)
         run.report(9)
         run.report(8, evaluations=10)
     assert [only(exp.sample(at=f"{n}evals"))["value"] for n in (9, 10)] == [INF, 8]
@@ -250,3 +252,23 @@ def test_unbalanced_variances_are_unbiased():
     samples = (np.repeat(rng.normal(scale=2, size=6), sizes) + rng.normal(size=21) for _ in range(4000))
     found = np.mean([variances(Groups.of_sizes(sample, sizes))[:2] for sample in samples], axis=0)
     assert found == approx([1, 4], rel=0.04)
+
+
+def test_an_evaluation_budget_that_cannot_be_checked_is_not_claimed(exp):
+    answer = record(exp, {"s": [1]}, budget="3evals").summary()
+    assert (answer.method["cut"], "reported no evaluations" in answer.notes[0]) == ("at the end of each run", True)
+    trace(exp, "s", "i000", [(1, 9), (2, 8), (3, 7), (4, 6)], budget="3evals")
+    with pytest.raises(incumbent.InputError, match="did not report evaluations"):
+        exp.summary()
+
+
+def test_a_result_far_past_the_budget_is_not_even_late(exp):
+    for at in (10.9, 11.1):
+        trace(exp, "s", "i", [(at, 1)], budget="10s")
+    assert column(exp.sample(), "value") == [1, INF]
+
+
+def test_an_old_versions_claim_of_unboundedness_hides_no_instance(exp):
+    with exp.record("s", "i001", version="old") as run:
+        run.report(status="unbounded")
+    assert only(record(exp, {"s": [1, 2]}).summary())["instances"] == 2

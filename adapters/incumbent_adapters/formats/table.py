@@ -20,8 +20,8 @@ from incumbent_proto.messages import EVENT
 _STATUSES = {
     word: status
     for status, words in {
-        "solved": "true t yes y 1 10 ok solved success successful succeeded converged sat satisfiable",
-        "unsolved": "false f no n 0 00 unsolved notsolved nosolution",
+        "solved": "true t yes y 1 ok solved success successful succeeded converged sat satisfiable",
+        "unsolved": "false f no n 0 unsolved notsolved nosolution",
         "finished": "finished done completed feasible timeout timedout timelimit limit unknown stopped",
         "optimal": "optimal opt optimum optimumfound",
         "infeasible": "infeasible unsat unsatisfiable",
@@ -36,6 +36,7 @@ _WAYS_OUT = (
     "name the column that tells them apart (--column run=NAME), keep some (--filter NAME=VALUE), "
     "or pass --rows-are-runs"
 )
+_TOTALS = ("mean", "average", "avg", "median", "total", "sum", "geomean", "overall", "averagerank", "meanrank")
 
 
 class Row(NamedTuple):
@@ -78,13 +79,18 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
     def text(role: str) -> list[str]:
         return list(map(as_text, table.columns[roles[role]])) if role in roles else [""] * len(table.lines)
 
+    solvers = [name for name in table.columns if name and name not in (*roles.values(), *features)]
+    if options.wide and "instance" in roles and table.lines and key(text("instance")[-1]) in _TOTALS:
+        reading.notes.append(f"Line {table.lines[-1]}, {text('instance')[-1]!r}, sums up the others and was left out.")
+        table = table.only(range(len(table.lines) - 1))
+    elif solvers and not options.wide:
+        reading.notes.append(f"Columns that were not used: {', '.join(solvers):.300}. See --column and --features.")
+    _settle_missing(table, solvers if options.wide else [] if timed else [roles["objective"]], roles, reading)
     width = len(str(len(table.lines)))
     names = text("instance") if "instance" in roles else [f"{row + 1:0{width}}" for row in range(len(table.lines))]
     instances = _instances(table, names, roles, features, options.sense or "min")
-    runs: dict[tuple[str, str, str, str, str], list[Row]] = defaultdict(list)
-    for solvers, rows in (
-        _wide_rows(table, roles, features) if options.wide else [(text("solver"), _rows(table, roles))]
-    ):
+    runs: dict[Any, list[Row]] = defaultdict(list)
+    for owners, rows in _wide_rows(table, solvers) if options.wide else [(text("solver"), _rows(table, roles))]:
         made = [
             row.objective is not None
             or (row.seconds is not None if timed else False)
@@ -92,7 +98,16 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
             for row in rows
         ]
         for identity, row, kept in zip(
-            zip(solvers, text("version"), names, text("run"), text("seed"), strict=True), rows, made, strict=True
+            zip(
+                owners,
+                text("version"),
+                names,
+                *([cell.removesuffix(".0") for cell in text(role)] for role in ("run", "seed")),
+                strict=True,
+            ),
+            rows,
+            made,
+            strict=True,
         ):
             if kept and not (identity[0] and identity[2]):
                 raise InputError(f"line {row.line} has no {'instance' if identity[0] else 'solver'}")
@@ -113,12 +128,32 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
                 f"{_both(rows, solver, name)}, which could be repeats, a trace or different settings; {_WAYS_OUT}"
             )
         else:
-            traces = [_trace(rows, solver, name, -1 if options.sense == "max" else 1)]
+            raw = "evaluations" in roles or not solvers
+            traces = [_trace(rows, solver, name, -1 if options.sense == "max" else 1, raw=raw)]
         for count, trace in enumerate(traces):
             number = int(seed) if re.fullmatch(r"\d{1,20}", seed) and int(seed) < 2**64 and len(traces) == 1 else None
             yield _result(
                 Result(solver, instances[name], f"{run}/{seed}/{count}", seed=number, version=version), trace, timed
             )
+
+
+def _settle_missing(table: Table, names: list[str], roles: dict[str, str], reading: Reading) -> None:
+    """An empty objective is a run that was not made. A word like NaN could as well be a run that found nothing."""
+    choice, empty = reading.options.missing, 0
+    explained = table.columns[roles["status"]] if "status" in roles else [None] * len(table.lines)
+    for name in names:
+        cells = table.columns[name]
+        for row, cell in enumerate(cells):
+            word = isinstance(cell, str) and cell.lower() in tables.MISSING
+            if (word or cell is None) and explained[row] is None:
+                if word and choice is None:
+                    raise InputError(
+                        f"line {table.lines[row]} has {cell!r} under {name!r}; say what that means: "
+                        "--missing failed (a run with no solution), or --missing skip (a run that was not made)"
+                    )
+                cells[row], empty = (math.inf, empty) if choice == "failed" else (None, empty + 1)
+    if empty:
+        reading.notes.append(f"Missing objectives, taken as runs that were not made: {empty:,}. See --missing failed.")
 
 
 def _result(result: Result, trace: list[Row], timed: bool) -> Result:
@@ -134,6 +169,8 @@ def _result(result: Result, trace: list[Row], timed: bool) -> Result:
         if last.seconds is None:
             raise InputError(f"line {last.line} is solved, but has no time")
         status = "optimal" if last.seconds < math.inf else "finished"
+    if status == "infeasible" and last.objective is not None and math.isfinite(last.objective):
+        status, result.reason = "invalid", "its solution is infeasible"
     if status not in ("unsolved", "crashed"):
         cells = ((row.seconds, row.evaluations, row.objective, row.bound) for row in trace)
         result.events = b"".join(
@@ -143,8 +180,11 @@ def _result(result: Result, trace: list[Row], timed: bool) -> Result:
     return result
 
 
-def _trace(rows: list[Row], solver: str, instance: str, sign: int) -> list[Row]:
-    """Rows that share a run, in the order of their clock. Out of order, they must show a best so far."""
+def _trace(rows: list[Row], solver: str, instance: str, sign: int, *, raw: bool) -> list[Row]:
+    """Rows that share a run, in the order of their clock.
+
+    They must show a best so far, unless they stand in order and are `raw`: no other column could be a setting.
+    """
     if len(rows) == 1:
         return rows
 
@@ -153,11 +193,13 @@ def _trace(rows: list[Row], solver: str, instance: str, sign: int) -> list[Row]:
 
     ordered = sorted(rows, key=lambda row: (clock(row), -sign * (row.objective or 0)))
     costs = [sign * row.objective for row in ordered if row.objective is not None]
-    rising = all(clock(a) < clock(b) for a, b in pairwise(rows))
+    rising = raw and all(clock(a) < clock(b) for a, b in pairwise(rows))
     counts = [row.evaluations for row in ordered if row.evaluations is not None]
     improving = costs == sorted(costs, reverse=True) and clock(ordered[0]) < clock(ordered[-1])
     if not (rising or improving) or counts != sorted(counts):
-        raise InputError(f"{_both(rows, solver, instance)} in one run, but no clock increases along them; {_WAYS_OUT}")
+        raise InputError(
+            f"{_both(rows, solver, instance)} in one run, but are no trace of improvements along a clock; {_WAYS_OUT}"
+        )
     return ordered
 
 
@@ -174,10 +216,14 @@ def _rows(table: Table, roles: dict[str, str]) -> list[Row]:
                 raise InputError(f"line {line} has negative {role}")
     if "status" in roles:
         cells = table.columns[roles["status"]]
-        if unknown := {cell for cell in set(cells) - {None} if key(as_text(cell)) not in _STATUSES}:
-            words = "optimal, infeasible, finished, timeout, failed, true or false"
-            raise InputError(f"{table.place([roles['status']], unknown.__contains__)}; a status is like {words}")
-        meaning = {cell: _STATUSES[key(as_text(cell))] for cell in set(cells) - {None}}
+        words = {cell: re.sub(r"[ _]+|(?<=[a-z])-|\.0$", "", as_text(cell).lower()) for cell in set(cells) - {None}}
+        # 0 is success as an exit code, and `done` does not say whether a run was solved.
+        unclear: tuple[str, ...] = ("0", "1") if key(roles["status"]) not in ("solved", "found", "success") else ()
+        unclear += ("finished", "done", "completed") if "objective" not in roles else ()
+        if unknown := {cell for cell, word in words.items() if word not in _STATUSES or word in unclear}:
+            known = "optimal, infeasible, solved, timeout, failed, true or false; 0 and 1 need a column named solved"
+            raise InputError(f"{table.place([roles['status']], unknown.__contains__)}; a status is like {known}")
+        meaning = {cell: _STATUSES[word] for cell, word in words.items()}
         columns["status"] = [meaning.get(cell) for cell in cells]
     absent = [None] * len(table.lines)
     return [
@@ -185,8 +231,7 @@ def _rows(table: Table, roles: dict[str, str]) -> list[Row]:
     ]
 
 
-def _wide_rows(table: Table, roles: dict[str, str], features: list[str]) -> list[tuple[list[str], list[Row]]]:
-    solvers = [name for name in table.columns if name and name not in (*roles.values(), *features)]
+def _wide_rows(table: Table, solvers: list[str]) -> list[tuple[list[str], list[Row]]]:
     try:
         columns = table.numbers(solvers)
     except tables.AmbiguousError:

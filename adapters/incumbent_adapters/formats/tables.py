@@ -15,7 +15,7 @@ from incumbent_proto.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 60
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?")
 _GROUPING = re.compile(r"[ '’\u00a0\u202f\u2009](?=\d{3})")
 _NUMBERS = {
     mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}(\{other}\d{{3}})+|\d*)(\{mark}\d*)?(e[-+]?\d+)?|[-+]?inf(inity)?")
@@ -51,7 +51,7 @@ class Table:
         mark = self.decimal or self._decimal_mark(texts, names)
         read = {text: number(text, mark) for text in texts}
         for text, value in read.items():
-            if value is None and text.lower() not in _MISSING:
+            if value is None and text.lower() not in MISSING:
                 raise InputError(f"{self.place(names, lambda cell, text=text: cell == text)}, which is not a number")  # type: ignore[misc]
         return [
             [read[cell] if isinstance(cell, str) else _plain(cell) for cell in self.columns[name]] for name in names

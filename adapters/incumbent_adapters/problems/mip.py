@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -18,12 +18,14 @@ from incumbent_adapters.files import read_text, stem
 
 # The tolerances of MIPLIB 2017's solution checker.
 _LINEAR, _INTEGRAL = 1e-5, 1e-4
+SWITCH = "__switch"
 
 
 @dataclass(frozen=True)
 class Mip:
     source: Path | str
     """Its file, or the text of an LP file."""
+    semi_continuous: bool = False
 
     @contextmanager
     def file(self) -> Iterator[Path]:
@@ -49,6 +51,25 @@ class Mip:
         highs.cbLogging.clear()
         highs.setOptionValue("output_flag", False)
         return highs
+
+
+@contextmanager
+def portable(highs: Any) -> Iterator[Path]:
+    """The model as an MPS file, with a binary switch for each semi-continuous variable, on which solvers disagree."""
+    import highspy
+
+    lp, kinds = highs.getLp(), highspy.HighsVarType
+    for column, (kind, lower, upper) in enumerate(zip(lp.integrality_, lp.col_lower_, lp.col_upper_, strict=False)):
+        if "Semi" in kind.name:
+            highs.changeColIntegrality(column, kinds.kInteger if kind == kinds.kSemiInteger else kinds.kContinuous)
+            highs.changeColBounds(column, min(lower, 0), upper)
+            switch = highs.addBinary(name=f"{SWITCH}{column}" if lp.col_names_ else None).index
+            highs.addRow(0, math.inf, 2, [column, switch], [1, -lower])
+            # Where there is no upper bound, HiGHS takes this one.
+            highs.addRow(-math.inf, 0, 2, [column, switch], [1, -(upper if upper < math.inf else 1e5)])
+    with tempfile.TemporaryDirectory() as folder:
+        highs.writeModel(str(path := Path(folder) / "model.mps"))
+        yield path
 
 
 class MipProblem(Problem):
@@ -123,6 +144,7 @@ def _described(mip: Mip, best: float | None) -> Instance:
         raise ValueError("its objective is quadratic")
     features = {"variables": lp.num_col_, "constraints": lp.num_row_, "nonzeros": highs.getNumNz()}
     features["integers"] = sum(each.name.endswith("Integer") for each in lp.integrality_)
+    mip = replace(mip, semi_continuous=any("Semi" in each.name for each in lp.integrality_))
     return Instance(mip, best_known=best, features=features, sense="max" if lp.sense_.name == "kMaximize" else "min")
 
 

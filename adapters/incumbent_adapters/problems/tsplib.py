@@ -60,7 +60,7 @@ class Graph:
 
     def walk(self, nodes: list[int]) -> float:
         """The length of the round trip through the nodes."""
-        return self.distances(nodes, [*nodes[1:], nodes[0]]).sum().item() if nodes else 0  # type: ignore[no-any-return]
+        return self.distances(nodes, [*nodes[1:], nodes[0]]).sum().item() if nodes else 0
 
 
 class File:

@@ -1,16 +1,14 @@
 """COIN-OR's CBC, as a program. Parameters are its own, like `cuts = "off"`."""
 
 import re
-import tempfile
 from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from incumbent import Budget
 from incumbent_adapters import CommandSolver, Progress, hook
 from incumbent_adapters.files import output_of
-from incumbent_adapters.problems.mip import Mip
+from incumbent_adapters.problems.mip import Mip, portable
 
 _INCUMBENT = re.compile(r"Cbc00(?:04|12|16)I Integer solution of (\S+)|Objective value: +(\S+)|Optimal objective (\S+)")
 _BOUND = re.compile(r"best possible (-?[\d.e+-]+)|^Lower bound: +(\S+)")
@@ -75,27 +73,16 @@ class Cbc(CommandSolver):
 
 @lru_cache(maxsize=1)
 def _plain(mip: Mip) -> _Plain:
-    """The model as a plain minimisation, since CBC ignores OBJSENSE and mishandles semi-continuous variables."""
+    """The model as a minimisation without names or a constant, since CBC ignores OBJSENSE."""
     import highspy
-    import numpy as np
 
-    highs, kinds = mip.highs(), highspy.HighsVarType
+    highs = mip.highs()
     lp = highs.getLp()
     plain = _Plain("", -1 if lp.sense_.name == "kMaximize" else 1, lp.offset_, list(lp.col_names_))
-    semi = [
-        (j, kind, lp.col_lower_[j], lp.col_upper_[j]) for j, kind in enumerate(lp.integrality_) if "Semi" in kind.name
-    ]
-    lp.col_cost_, lp.sense_, lp.offset_ = plain.sign * np.array(lp.col_cost_), highspy.ObjSense.kMinimize, 0
+    lp.col_cost_, lp.sense_, lp.offset_ = [plain.sign * cost for cost in lp.col_cost_], highspy.ObjSense.kMinimize, 0
     lp.col_names_ = lp.row_names_ = []
     highs.passModel(lp)
-    for column, kind, lower, upper in semi:
-        highs.changeColIntegrality(column, kinds.kInteger if kind == kinds.kSemiInteger else kinds.kContinuous)
-        highs.changeColBounds(column, min(lower, 0), upper)
-        switch = highs.addBinary().index
-        highs.addRow(0, np.inf, 2, [column, switch], [1, -lower])
-        highs.addRow(-np.inf, 0, 2, [column, switch], [1, -min(upper, 1e5)])  # HiGHS's own limit where there is none.
-    with tempfile.TemporaryDirectory() as folder:
-        highs.writeModel(str(path := Path(folder) / "model.mps"))
+    with portable(highs) as path:
         return plain._replace(text=path.read_text())
 
 

@@ -7,6 +7,7 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -73,19 +74,34 @@ class Command(CommandSolver):
             raise ValueError(r"progress needs a named group, like (?P<objective>\S+)")
 
     def identity(self) -> object:
-        words = ["" if index == 0 or self._script(word) else word for index, word in enumerate(self._words)]
-        program = self._words[0]
-        return [words, self.table.progress, sorted(self.table.ok_exit_codes), "" if os.sep in program else program]
+        """A file stands in it by its contents, or by its bare name where `version` or `sources` speak for those."""
+        pinned = self.table.version is not None or self.table.sources
+
+        def without_path(word: str, file: Path | None) -> str:
+            flag = word.rpartition("=")[0] if word.startswith("-") else ""
+            return word if file is None else f"{flag}={file.name if pinned else fingerprints.file_digest(file)}"
+
+        files = [self._program, *map(self._script, self._words[1:])]
+        return [list(map(without_path, self._words, files)), self.table.progress, sorted(self.table.ok_exit_codes)]
 
     def files(self) -> list[Path]:
-        """The executable, the scripts and settings files among its arguments, and the modules that those import."""
-        scripts = [Path(str(shutil.which(self._words[0]))), *filter(None, map(self._script, self._words[1:]))]
-        modules = [name for flag, name in zip(self._words, self._words[1:], strict=False) if flag == "-m"]
+        """The executable, the scripts and settings files among its arguments, and the files that those run."""
+        scripts = [self._program, *filter(None, map(self._script, self._words[1:]))]
+        modules = [name for flag, name in pairwise(self._words) if flag == "-m"]
         files = [file for name in modules for file in fingerprints.module_sources(f"{name}.__main__")]
         for script in scripts:
             python = script.suffix == ".py"
             files += fingerprints.local_sources(script, search=[str(script.resolve().parent)]) if python else [script]
+            if script.stat().st_size < 1 << 16 and (
+                script.suffix == ".sh" or re.match(rb"#!.*sh\b", script.read_bytes())
+            ):
+                words = set(re.findall(r"(?<![\w/.-])[\w.][\w./-]*", script.read_text(errors="replace")))
+                scripts += [file for word in sorted(words) if (file := self._script(word)) and file not in scripts]
         return files
+
+    @property
+    def _program(self) -> Path:
+        return Path(str(shutil.which(self._words[0])))
 
     def command(self, instance: Any, params: Mapping[str, Any], budget: Budget) -> list[str]:
         return self._words

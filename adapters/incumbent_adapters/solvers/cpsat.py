@@ -46,6 +46,7 @@ class CpSat(PythonSolver):
                     self.stop_search()
 
         own = {"random_seed": run.seed, "num_workers": run.budget.threads, "max_time_in_seconds": run.seconds_left()}
+        own["permute_variable_randomly"] = True  # With one worker, the seed alone changes little.
         _configure(solver.parameters, own | params)
         solver.best_bound_callback = lambda bound: run.report(bound=bound)
         status = solver.solve(model, Listener())

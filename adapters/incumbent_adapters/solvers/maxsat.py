@@ -64,7 +64,7 @@ class MaxSat(Command):
         return Progress(status=_PROOFS.get(rest.strip())) if kind == "s" else None
 
     def finish(self) -> Progress | None:
-        """Solvers print a model before or after its cost, so it belongs to the last cost only once they have answered."""
+        """Solvers print a model before or after its cost, so it matches the last cost only once they answer."""
         return Progress(solution="\n".join(self._model)) if self._model and self._answered else None
 
 

@@ -56,7 +56,7 @@ class Python(PythonSolver):
 
     def identity(self) -> object:
         if isinstance(reference := self.table.python, str):
-            return reference.partition(":")[2]
+            return module_of(reference), reference.partition(":")[2]
         pinned = self.table.version is not None or self.table.sources
         return getattr(reference, "__name__", "") if pinned else fingerprints.digest(reference)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from incumbent import Budget, Run
 from incumbent_adapters import PythonSolver, hook
-from incumbent_adapters.problems.mip import Mip
+from incumbent_adapters.problems.mip import SWITCH, Mip, portable
 
 
 class Scip(PythonSolver):
@@ -29,9 +29,9 @@ class Scip(PythonSolver):
 
         model = Model()
         model.hideOutput()
-        with instance.file() as path:
+        with portable(instance.highs()) if instance.semi_continuous else instance.file() as path:
             model.readProblem(str(path))
-        variables, listening = model.getVars(), True
+        variables, listening = [each for each in model.getVars() if not each.name.startswith(SWITCH)], True
 
         def report_bound() -> None:
             if not model.isInfinity(abs(bound := model.getDualbound())):

@@ -61,6 +61,7 @@ def attempt(workshop: Workshop, job: Job, journal: Journal, tree: processes.Tree
                 solver.solve(loaded.instance.data, run, **solver.table.params)
 
             watch.follow(*forked.start(solve, start, budget, tree.runner, waits=waits))
+            run.report(seconds=run.clock, evaluations=forked.evaluations)
         end = _judge(solver, watch, run, tree)
         file, written = folder / "solution", None
         if isinstance(solver, CommandSolver) and not end.status and file.is_file():
@@ -147,6 +148,7 @@ def _judge(solver: object, watch: Watch, run: Run, tree: processes.Tree) -> pb.E
     run.report(seconds=max(seconds, run.clock))
     if (limit := run.budget.memory) and end.peak_memory > limit:
         failure = failure or f"it used {end.peak_memory / 1e6:,.0f} MB, and budget.memory is {limit / 1e6:,.0f} MB"
+    end.killed |= run.budget.is_far_exceeded(None, run.evaluations)
     if failure:
         end.status, end.reason = pb.RUN_STATUS_CRASHED, failure
     return end

@@ -1,6 +1,7 @@
 """Runs a Python solver in a forked process, which passes its reports through a journal of its own."""
 
 import ctypes
+import mmap
 import os
 import pickle
 import random
@@ -30,8 +31,8 @@ def seed_libraries(seed: int) -> None:
 
 
 class _ForkedRun(Run):
-    def __init__(self, folder: Path, start: pb.Start, budget: Budget, *, waits: bool) -> None:
-        self._waits, self._told = waits, False
+    def __init__(self, folder: Path, start: pb.Start, budget: Budget, count: Any, *, waits: bool) -> None:
+        self._count, self._waits, self._told = count, waits, False
         super().__init__(Journal(folder, "run", preface=False), start, budget)
 
     def start(self) -> None:
@@ -41,6 +42,7 @@ class _ForkedRun(Run):
 
     def report(self, objective: Any = None, **more: Any) -> None:
         super().report(objective, **more)
+        self._count[0] = self._evaluations
         if self._evaluations >= (self.budget.evaluations or float("inf")):
             self._spent()
 
@@ -66,6 +68,12 @@ class _ForkedRun(Run):
 class Forked:
     def __init__(self, folder: Path) -> None:
         self._folder, self._reader = folder, Reader()
+        self._count = memoryview(mmap.mmap(-1, 8)).cast("d")
+
+    @property
+    def evaluations(self) -> int | None:
+        """The last count that the solver reported, which is known even if it was killed."""
+        return int(self._count[0]) if self._count[0] > 0 else None
 
     def start(
         self, solve: Callable[[Run], None], start: pb.Start, budget: Budget, runner: int, *, waits: bool
@@ -86,7 +94,7 @@ class Forked:
             for descriptor in (output, inside, runner):
                 os.close(descriptor)
             seed_libraries(start.seed)
-            _solve(solve, _ForkedRun(self._folder, start, budget, waits=waits))
+            _solve(solve, _ForkedRun(self._folder, start, budget, self._count, waits=waits))
         finally:
             os._exit(1)
 

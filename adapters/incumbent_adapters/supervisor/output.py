@@ -18,7 +18,7 @@ def _text(data: bytes | bytearray) -> str:
 class Output:
     def __init__(self, streams: list[int]) -> None:
         self._partial = {stream: bytearray() for stream in streams}
-        self._tail = b""
+        self._all, self._tail = streams, b""
         for stream in streams:
             os.set_blocking(stream, False)
 
@@ -51,14 +51,14 @@ class Output:
                 yield from self._take(stream, data)
 
     def close(self) -> None:
-        while self._partial:
-            os.close(self._partial.popitem()[0])
+        """Only once the solver is dead, since closing its terminal would hang it up."""
+        for stream in self._all:
+            os.close(stream)
 
     def _take(self, stream: int, data: bytes) -> list[str]:
         partial, end = self._partial[stream], max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         self._tail = (self._tail + data)[-_TAIL_BYTES:]
         if not data:
-            os.close(stream)
             del self._partial[stream]
         elif not end:
             if len(partial) + len(data) > limits.SOLUTION_BYTES:

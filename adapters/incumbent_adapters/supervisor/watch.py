@@ -52,6 +52,7 @@ class Watch:
             self._hear([*output.drain(), None], self.seconds)
             self._hear_forked()
             self.log = output.tail
+            output.close()
 
     def _now(self) -> float:
         return (perf_counter_ns() - self._zero) / 1e9

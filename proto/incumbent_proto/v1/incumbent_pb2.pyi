@@ -321,12 +321,16 @@ class End(_message.Message):
     def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ...) -> None: ...
 
 class ImportRequest(_message.Message):
-    __slots__ = ("batch", "commit")
+    __slots__ = ("batch", "commit", "sources", "once")
     BATCH_FIELD_NUMBER: _ClassVar[int]
     COMMIT_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    ONCE_FIELD_NUMBER: _ClassVar[int]
     batch: RecordRequest
     commit: DeclareRequest
-    def __init__(self, batch: _Optional[_Union[RecordRequest, _Mapping]] = ..., commit: _Optional[_Union[DeclareRequest, _Mapping]] = ...) -> None: ...
+    sources: str
+    once: bool
+    def __init__(self, batch: _Optional[_Union[RecordRequest, _Mapping]] = ..., commit: _Optional[_Union[DeclareRequest, _Mapping]] = ..., sources: _Optional[str] = ..., once: _Optional[bool] = ...) -> None: ...
 
 class ImportResponse(_message.Message):
     __slots__ = ("added", "warnings")

@@ -12,7 +12,7 @@ from incumbent_server.analysis.answer import Answer, listing, table_of_rows
 from incumbent_server.analysis.layout import with_features
 from incumbent_server.analysis.measures import Values, measure
 from incumbent_server.analysis.over_time import over_time
-from incumbent_server.analysis.pairing import Pairing
+from incumbent_server.analysis.pairing import MIXED_HARDWARE, Pairing
 from incumbent_server.analysis.scales import normalised
 from incumbent_server.analysis.selection import Selection, Solvers, select
 from incumbent_server.analysis.settings import Settings, split
@@ -53,10 +53,10 @@ def compare(store: Store, snapshot: Snapshot, settings: CompareSettings) -> Answ
         headline += f"; hits: {_hits(values)}"
     if first.anytime:
         headline += " [anytime-valid]"
-    if any(each.mixed_hardware() for each in comparisons):
+    if any(each.pair.mixed_hardware(values) for each in comparisons):
         if settings.require:
             raise RefusedError("--require cannot judge times that were measured on different models of CPU")
-        headline += "; but the runs were timed on different models of CPU"
+        headline += MIXED_HARDWARE
     method: dict[str, Any] = describe_values(values, None, settings) | {
         "description": wording.details(comparisons),
         "scope": "suite" if all(each.pair.suite for each in comparisons) else "class",
@@ -86,22 +86,24 @@ def choose_pairs(snapshot: Snapshot, settings: CompareSettings) -> tuple[Selecti
     """A against B; A against all others; all others against the baseline; or all pairs."""
     solvers = Solvers(snapshot)
     a, b = settings.a, settings.b
-    if (
-        b is None
-        and settings.baseline is not None
-        and (a is None or solvers.find(a) != solvers.find(settings.baseline))
-    ):
+    if b is None and settings.baseline and (a is None or solvers.find(a) != solvers.find(settings.baseline)):
         b = settings.baseline
+    if "version" in split(settings.by) and b is not None:
+        raise InputError("--by version compares each version with the one before, so it takes no B or --baseline")
     if a is not None and b is not None:
         if solvers.find(a) == solvers.find(b):
             raise InputError(f"{a} and {b} are the same version of one solver; see `incumbent status`")
         return select(snapshot, settings, [a, b]), [(0, 1)]
     named, one = solvers.labels(settings.solvers), a if b is None else b
+    if "version" in split(settings.by):
+        named, one = [a] if a else named, None
     if one is not None and (named or one not in solvers.history):
         named = [*(named or solvers.history), one]
     selection = select(snapshot, settings, named)
     if len(selection.labels) < 2:
-        raise InputError(f"only {selection.labels[0]} has runs, and a comparison needs two solvers or versions")
+        raise InputError(
+            f"only {selection.labels[0]} has runs, and a comparison needs two; for its versions, use --by version"
+        )
     places = range(len(selection.labels))
     if one is not None:
         if (version := solvers.find(one)) not in selection.versions:
@@ -118,7 +120,7 @@ def choose_pairs(snapshot: Snapshot, settings: CompareSettings) -> tuple[Selecti
 
 def comparable_values(store: Store, selection: Selection, settings: Settings) -> Values:
     """Ratios and ranks do not depend on a reference, so values are normalised only for a difference, and if asked."""
-    values = measure(store.traces, selection if selection.looks_early else selection.shared(), settings)
+    values = measure(store.traces, selection if selection.looks_early else selection.shared(), settings, level=True)
     if settings.effect != "difference" or "normalize" not in settings.asked:
         return values
     values, _ = normalised(store.traces, values, settings, "none")

@@ -9,7 +9,7 @@ import numpy as np
 from incumbent_proto.amounts import Amount, Clock, Target, parse_target
 from incumbent_proto.messages import PROOFS
 from incumbent_server.analysis import references
-from incumbent_server.analysis.answer import number
+from incumbent_server.analysis.answer import listing, number
 from incumbent_server.analysis.cutter import CLOCKS, Cutter
 from incumbent_server.analysis.selection import Selection
 from incumbent_server.analysis.settings import Settings
@@ -55,12 +55,13 @@ class Values:
         return replace(self, selection=selection, value=self.value[kept], failed=self.failed[kept], spent=spent)
 
 
-def measure(cache: TraceCache, selection: Selection, settings: Settings) -> Values:
+def measure(cache: TraceCache, selection: Selection, settings: Settings, *, level: bool = False) -> Values:
+    """With `level`, times too are held to each instance's smallest budget, so that all misses cost the same."""
     target = target_of(selection, settings)
     if target is None or target.kind != "optimal":
         selection = references.solvable(selection)
     cutter = Cutter(cache, selection, settings)
-    values = _time(cutter, target) if target else _area(cutter) if settings.area else _quality(cutter)
+    values = _time(cutter, target, level) if target else _area(cutter) if settings.area else _quality(cutter)
     return values if settings.floor is None else replace(values, value=floored(values.value, settings))
 
 
@@ -86,7 +87,7 @@ def target_costs(target: Target, best: Floats, sign: Floats, tolerance: float) -
 
 
 def _quality(cutter: Cutter) -> Values:
-    runs, clock = cutter.runs, cutter.clock
+    selection, runs, clock = cutter.selection, cutter.runs, cutter.clock
     cost, limits = references.final_costs(runs, cutter.sign), []
     for each in (clock,) if cutter.cut else CLOCKS:
         horizons = cutter.horizons(each)
@@ -95,7 +96,13 @@ def _quality(cutter: Cutter) -> Values:
         if cutter.cut or early.any():
             at = cutter.costs_at(each, np.where(np.isnan(horizons), np.inf, horizons)[:, None])[:, 0]
             cost = np.maximum(cost, at)
-        if len(known := np.unique(horizons[~np.isnan(horizons)])):
+        if (
+            unchecked := ~np.isnan(horizons) & np.isnan(cutter.lengths(each)) & np.isfinite(cost)
+        ).any() and each != "seconds":
+            cutter.need_clock(each, unchecked & (runs.events > horizons))
+            names = listing(selection.labels[solver] for solver in np.unique(selection.solver[unchecked]))
+            selection = selection.noting(f"{names} reported no evaluations, so nothing shows that the budget was kept.")
+        elif len(known := np.unique(horizons[~np.isnan(horizons)])):
             limits.append(
                 str(Amount(known[0], each)) if len(known) == 1 else str(cutter.cut or "the end of the budget")
             )
@@ -105,13 +112,13 @@ def _quality(cutter: Cutter) -> Values:
     when = f"at {' or '.join(dict.fromkeys(limits)) or 'the end of each run'}"
     noun = cutter.selection.snapshot.definition.objective
     value, used = cost * cutter.sign[runs.instance], clock if limits else None
-    return Values(cutter.selection, "quality", value, np.isinf(cost), cutter.sign, noun, when, used)
+    return Values(selection, "quality", value, np.isinf(cost), cutter.sign, noun, when, used)
 
 
-def hit_times(cutter: Cutter, targets: Floats | None) -> tuple[Floats, Floats, Floats]:
+def hit_times(cutter: Cutter, targets: Floats | None, *, level: bool = False) -> tuple[Floats, Floats, Floats]:
     """When each run hit each column of target costs, or with None made a proof; how long it ran; and its budget."""
     runs, clock = cutter.runs, cutter.clock
-    budget = cutter.horizons(clock) if cutter.cut else cutter.budgets(clock)
+    budget = cutter.horizons(clock) if cutter.cut or level else cutter.budgets(clock)
     length = cutter.lengths(clock)
     if targets is None:
         proven = runs.have(*PROOFS) & ~runs.late
@@ -120,10 +127,10 @@ def hit_times(cutter: Cutter, targets: Floats | None) -> tuple[Floats, Floats, F
     else:
         times = cutter.times_to(clock, targets)
     times[times > budget[:, None]] = np.inf
-    return times, np.fmax(np.fmin(length, budget), 0), budget
+    return times, np.fmin(length, budget), budget
 
 
-def _time(cutter: Cutter, target: Target) -> Values:
+def _time(cutter: Cutter, target: Target, level: bool) -> Values:
     selection, settings, clock = cutter.selection, cutter.settings, cutter.clock
     goal, targets = "a proof", None
     if target.kind != "optimal":
@@ -133,10 +140,14 @@ def _time(cutter: Cutter, target: Target) -> Values:
         if target.kind != "value":
             goal = f"within {str(settings.target).strip(' +')} of the reference"
             selection = references.explained(selection, settings)
-    times, ran, budget = hit_times(cutter, targets)
+    times, ran, budget = hit_times(cutter, targets, level=level)
     missed = np.isinf(times[:, 0])
     if (missed & (budget > cutter.on_instance(np.fmin, budget))).any():
         selection = selection.noting("Budgets differ on some instances, and so do their penalties; --at gives all one.")
+    if (missed & np.isnan(ran)).any():
+        selection = selection.noting(
+            "Some misses have neither a length nor a budget, so they give no expected running time."
+        )
     value = np.where(missed & ~np.isnan(budget), settings.par * budget, times[:, 0])
     penalty = "" if np.isnan(budget).all() else f", PAR{settings.par:g}"
     when = f"{clock} to reach {goal}" + (f" within {cutter.cut}" if cutter.cut else "") + penalty

@@ -1,6 +1,7 @@
 """`compare --over-time`: who leads when, with one error rate for all the cuts."""
 
 import math
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -13,12 +14,14 @@ from incumbent_server.analysis.answer import Answer, count, level, table_of_rows
 from incumbent_server.analysis.cutter import Cutter
 from incumbent_server.analysis.layout import cell_sizes, design_text, with_features
 from incumbent_server.analysis.measures import measure
-from incumbent_server.analysis.pairing import Pair, Pairing
+from incumbent_server.analysis.pairing import MIXED_HARDWARE, Pair, Pairing
 from incumbent_server.analysis.selection import Selection
 from incumbent_server.analysis.settings import Settings
+from incumbent_server.analysis.wording import scope_of
 from incumbent_server.arrays import Flags, Floats
-from incumbent_server.stats import bands, sequential
+from incumbent_server.stats import bands, permutation, sequential
 from incumbent_server.stats.design import fewest_pairs
+from incumbent_server.stats.evidence import Effort
 from incumbent_server.store import Store
 
 MOST_WORK = 2e11
@@ -47,6 +50,7 @@ def over_time(
             f"testing {count(tests, 'pair')} at every cut is past the limit; name A and B, or use fewer --cuts"
         )
     rows, sentences, spans, notes = [], [], [], list(selection.notes)
+    mixed, scopes = False, set()
     for part in pairing.used_parts:
         group = dict(zip(pairing.parts.names, pairing.parts.keys[part], strict=True))
         for a, b in pairs:
@@ -54,6 +58,14 @@ def over_time(
                 continue
             names = selection.labels[a], selection.labels[b]
             found = _rows(at, *across_cuts(pair, costs, logs, alpha, draws, anytime), alpha, settings.alpha)
+            for cut, row in enumerate(found):
+                if row["verdict"] != "undecided" and _reversed(pair, logs[:, cut], row["verdict"], settings.alpha):
+                    row["verdict"] = "undecided"
+                    notes.append(
+                        "Cuts at which the share of wins and the ratio of the solved instances disagree are undecided."
+                    )
+            mixed |= pair.mixed_hardware(replace(final, clock=cutter.clock))
+            scopes.add(scope_of(pair, final))
             rows += [with_features(group, {"a": names[0], "b": names[1], **row}) for row in found]
             leads = _spans([row["verdict"] for row in found], names)
             spans += [[*names, leader, at.x[first], at.x[last]] for leader, first, last in leads]
@@ -65,7 +77,7 @@ def over_time(
         raise RefusedError("the experiment is unfinished, and its first position is not complete; `run` it further")
 
     suite = bool(pair and pair.suite)
-    scope = "on these instances" if suite else "on this class of instances"
+    scope = scopes.pop() if len(scopes) == 1 else "in each group"
     test = "anytime-valid tests with Bonferroni's correction" if anytime else "max-T permutation test"
     design = design_text(cell_sizes(selection), len(selection.instances))
     line = (
@@ -87,7 +99,12 @@ def over_time(
         "anytime_valid": anytime,
         "alpha": settings.alpha,
     }
-    return Answer(headline + " [anytime-valid]" * anytime, table_of_rows(rows), method, list(dict.fromkeys(notes)))
+    return Answer(
+        headline + " [anytime-valid]" * anytime + MIXED_HARDWARE * mixed,
+        table_of_rows(rows),
+        method,
+        list(dict.fromkeys(notes)),
+    )
 
 
 def across_cuts(
@@ -115,6 +132,22 @@ def across_cuts(
     places = np.arange(len(runs), dtype=float)
     a, b = pair.a.like(places[: len(pair.a.values)]), pair.b.like(places[len(pair.a.values) :])
     return bands.shuffle_max_t(a, b, values, alpha, draws), ratio
+
+
+def _reversed(pair: Pair, logs: Floats, verdict: str, alpha: float) -> bool:
+    """Whether failures forced a share of wins, and the ratio over the other instances says the opposite."""
+    solved = ~np.logical_or(*pair.any(~np.isfinite(logs)))
+    if solved.all() or not solved.any():
+        return False
+    paired, effort = pair.of(logs, logarithms=True).only(solved), Effort(1999, 1e6)
+    if (paired.estimate < 0) == (verdict == "a_better"):
+        return False
+    test = (
+        permutation.shuffle_test(paired, effort)
+        if pair.suite
+        else permutation.flip_test(paired.differences, paired.noise, effort)
+    )
+    return test.p("two-sided") <= alpha
 
 
 def _rows(at: axes.Cuts, result: bands.MaxT, ratio: Flags, alpha: float, overall: float) -> list[dict[str, Any]]:

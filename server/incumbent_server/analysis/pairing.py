@@ -11,6 +11,8 @@ from incumbent_server.analysis.settings import Settings
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.stats.evidence import Paired
 
+MIXED_HARDWARE = "; but the runs were timed on different models of CPU"
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -29,6 +31,14 @@ class Pair:
         """The instances on which some run of a is flagged, and those on which some run of b is."""
         paired = self.of(flags)
         return paired.a.reduce(np.maximum) > 0, paired.b.reduce(np.maximum) > 0
+
+    def mixed_hardware(self, values: Values) -> bool:
+        """Whether, on the seconds clock, some instance's runs of a and of b come from different models of CPU."""
+        cpu = values.selection.runs.cpu
+        if values.clock != "seconds" or len(np.unique(cpu[cpu > 0])) < 2:
+            return False
+        paired = self.of(np.where(cpu > 0, cpu % 2**50, np.nan))
+        return any((np.abs(paired.a.reduce(end) - paired.b.reduce(end)) > 0).any() for end in (np.fmin, np.fmax))
 
 
 class Pairing:

@@ -37,7 +37,8 @@ def plan(store: Store, snapshot: Snapshot, settings: PlanSettings) -> Answer:
         raise InputError("a plan is for one class of instances; choose it with --where")
     raw = measure(store.traces, select(snapshot, settings).shared(), settings)
     unsolved = np.bincount(raw.selection.runs.instance, np.isinf(raw.value), len(raw.sign)) > 0
-    raw = raw.within(raw.selection.without(unsolved, "on which a run has no finite value"))
+    failing = listing(raw.selection.labels[solver] for solver in np.unique(raw.selection.solver[np.isinf(raw.value)]))
+    raw = raw.within(raw.selection.without(unsolved, f"on which {failing} failed (--solvers chooses others)"))
     sizes = {name: parse_size(name, text) for name in ("precision", "difference") if (text := getattr(settings, name))}
     if len(kinds := {relative for _, relative in sizes.values()}) > 1:
         raise InputError("give --precision and --difference both in percent, or both in the values' units")

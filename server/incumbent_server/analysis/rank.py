@@ -13,6 +13,7 @@ from incumbent_server.analysis.answer import Answer, count, listing, number, p_v
 from incumbent_server.analysis.compare import compare_pairs
 from incumbent_server.analysis.layout import with_features
 from incumbent_server.analysis.measures import Values, measure
+from incumbent_server.analysis.pairing import MIXED_HARDWARE, Pairing
 from incumbent_server.analysis.scales import normalised
 from incumbent_server.analysis.selection import Solvers, select
 from incumbent_server.analysis.settings import Settings
@@ -30,11 +31,13 @@ def rank(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
     if settings.per_instance:
         raise InputError("ranks are taken over instances; for each one, use summary or compare with --per-instance")
     selection = select(snapshot, settings).shared()
+    if len(selection.instances) < 2:
+        raise InputError("ranks are taken over instances, and there is one; use compare")
     if len(selection.labels) < 2:
         raise InputError(f"only {selection.labels[0]} has runs, and a ranking needs two solvers")
     if "normalize" not in settings.asked:
         settings.normalize = None
-    raw = measure(store.traces, selection, settings)
+    raw = measure(store.traces, selection, settings, level=True)
     values, scale = normalised(store.traces, raw, settings, "none")
     raw, selection, labels = raw.within(values.selection), values.selection, selection.labels
     instances, k = selection.instances, len(labels)
@@ -49,12 +52,16 @@ def rank(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
     used = np.unique(parts.part[instances]).tolist()
     pairs = list(combinations(range(k), 2))
     tested = {} if settings.test == "mean-rank" else _pairwise(raw, pairs, settings)
-    rows, methods = [], []
+    rows, methods, notes = [], [], list(selection.notes)
+    if selection.looks_early:
+        notes.append(
+            "The plan is unfinished or stopped when decided. The groups allow for that, but Friedman's p does not."
+        )
     for part in used:
         chosen = parts.part[instances] == part
         units = _by_family(ranked[chosen], family[instances[chosen]])
         own, method = _ranking(
-            labels, units, pairs, tested.get(part), settings, _baseline(snapshot, selection.versions, settings)
+            labels, units, pairs, tested.get(part), settings, _baseline(snapshot, selection.versions, settings), notes
         )
         group = dict(zip(parts.names, parts.keys[part], strict=True))
         plain = _plain_means(means[chosen], values, labels, method)
@@ -64,6 +71,8 @@ def rank(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
         methods.append(method)
 
     first, (best, *others) = methods[0], rows
+    pairing = Pairing(raw, settings)
+    mixed = any(pairing.complete(part, 0, other).mixed_hardware(raw) for part in used for other in range(1, k))
     if len(used) > 1:
         headline, method = f"mean ranks of {count(k, 'solver')}, for each {listing(parts.names)}", {}
         method["description"] = f"{values.when} · solvers that share a letter cannot be told apart"
@@ -83,18 +92,26 @@ def rank(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
     result = table_of_rows(rows)
     hidden = ("instances", "z", *(("statistic", "p_friedman") if len(used) == 1 else ()))
     return Answer(
-        headline, result, method, selection.notes, [name for name in result.column_names if name not in hidden]
+        headline + MIXED_HARDWARE * mixed,
+        result,
+        method,
+        list(dict.fromkeys(notes)),
+        [name for name in result.column_names if name not in hidden],
     )
 
 
 def _pairwise(
     values: Values, pairs: list[tuple[int, int]], settings: Settings
 ) -> dict[int, dict[tuple[str, str], Any]]:
-    """For each group and pair: the p-value, the adjusted one, and whether they are told apart."""
+    """For each group and pair: the p-value, the adjusted one, and the sign of a − b if they are told apart."""
     tested: dict[int, dict[tuple[str, str], Any]] = {}
     _, parts, comparisons = compare_pairs(values, pairs, msgspec.structs.replace(settings, alternative="two-sided"))
     for part, each in zip(parts, comparisons, strict=True):
-        tested.setdefault(part, {})[each.a, each.b] = (each.p, each.p_adjusted, each.verdict.endswith("_better"))
+        tested.setdefault(part, {})[each.a, each.b] = (
+            each.p,
+            each.p_adjusted,
+            {"a_better": -1, "b_better": 1}.get(each.verdict, 0),
+        )
     return tested
 
 
@@ -105,6 +122,7 @@ def _ranking(
     tested: dict[tuple[str, str], Any] | None,
     settings: Settings,
     baseline: int | None,
+    notes: list[str],
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     (n, k), mean = ranked.shape, ranked.mean(axis=0)
     order = np.argsort(mean, kind="stable")
@@ -117,7 +135,11 @@ def _ranking(
         p = np.array([[2 * normal_tail(abs(a - b) / error) for b in mean] for a in mean])
         adjusted = adjust(np.array([p[pair] for pair in pairs]), settings.correction).tolist()
         tested = {
-            (labels[a], labels[b]): (p[a, b], value, abs(mean[a] - mean[b]) >= method["critical_difference"])
+            (labels[a], labels[b]): (
+                p[a, b],
+                value,
+                np.sign(mean[a] - mean[b]) * (abs(mean[a] - mean[b]) >= method["critical_difference"]),
+            )
             for (a, b), value in zip(pairs, adjusted, strict=True)
         }
         against = np.delete(p[versus], versus)
@@ -128,7 +150,14 @@ def _ranking(
         }
     apart = np.zeros((k, k), dtype=bool)
     for a, b in pairs:
-        apart[a, b] = apart[b, a] = (tested or {}).get((labels[a], labels[b]), (1, 1, False))[2]
+        side = (tested or {}).get((labels[a], labels[b]), (1, 1, 0))[2]
+        apart[a, b] = apart[b, a] = side * (mean[a] - mean[b]) > 0
+        if side and not apart[a, b]:
+            winner, loser = (labels[a], labels[b])[::-side]
+            notes.append(
+                f"Ranks ignore the size of a difference: {winner} ranks no better than {loser}, "
+                "but beats it in `compare`."
+            )
     groups = _groups(apart[np.ix_(order, order)])
     method["groups"] = [[labels[order[place]] for place in group] for group in groups]
     method["pairs"] = [[*names, *result[:2]] for names, result in (tested or {}).items()]
@@ -178,7 +207,7 @@ def _plain_means(costs: Floats, values: Values, labels: list[str], method: dict[
 
 
 def _baseline(snapshot: Snapshot, versions: list[int], settings: Settings) -> int | None:
-    if settings.baseline is None:
+    if not settings.baseline:
         return None
     if (version := Solvers(snapshot).find(settings.baseline)) not in versions:
         raise InputError(f"the baseline {settings.baseline} is not among the solvers that are ranked")

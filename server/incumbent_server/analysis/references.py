@@ -44,8 +44,9 @@ def solvable(selection: Selection) -> Selection:
     """Without the instances that have no optimum to approach."""
     snapshot = selection.snapshot
     unbounded, infeasible = (
-        np.bincount(snapshot.runs.instance[snapshot.runs.have(proof)], minlength=len(snapshot.instances.names)) > 0
-        for proof in ("unbounded", "infeasible")
+        np.bincount(runs.instance[runs.have(proof)], minlength=len(snapshot.instances.names)) > 0
+        # No solution can refute a claim of unboundedness, so it is taken only from the selected solvers.
+        for runs, proof in ((selection.runs, "unbounded"), (snapshot.runs, "infeasible"))
     )
     selection = selection.without(unbounded, "proven unbounded")
     return selection.without(infeasible & np.isinf(found_costs(snapshot)), "proven infeasible")

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from incumbent_proto.errors import NotFoundError
+from incumbent_proto.errors import InputError, NotFoundError
 from incumbent_server.analysis import references
 from incumbent_server.analysis.answer import listing
 from incumbent_server.analysis.measures import Values, floored, measure
@@ -64,7 +64,7 @@ def scale_for(cache: TraceCache, values: Values, settings: Settings, default: st
     how, selection, sign = settings.normalize or default, values.selection, values.sign
     snapshot, against = selection.snapshot, "the best"
     if how not in ("best", "gap", "none"):
-        reference, against = _baseline(cache, selection, settings, how), how
+        reference, against = _baseline(cache, values, settings, how), how
         selection = selection.without(~np.isfinite(reference), f"on which {how} has no positive, finite value")
     elif values.kind == "quality":
         reference = floored(references.best_costs(snapshot) * sign, settings)
@@ -91,8 +91,9 @@ def scale_for(cache: TraceCache, values: Values, settings: Settings, default: st
     return selection, scale
 
 
-def _baseline(cache: TraceCache, selection: Selection, settings: Settings, label: str) -> Floats:
+def _baseline(cache: TraceCache, alone: Values, settings: Settings, label: str) -> Floats:
     """A solver's geometric mean on each instance, measured together with the selected solvers."""
+    selection = alone.selection
     try:
         version = Solvers(selection.snapshot).find(label)
     except NotFoundError as error:
@@ -101,6 +102,8 @@ def _baseline(cache: TraceCache, selection: Selection, settings: Settings, label
     runs = selection.snapshot.runs
     runs = runs.take(np.isin(runs.version, list(labels)) & np.isin(runs.instance, selection.instances))
     values = measure(cache, Selection(selection.snapshot, list(labels.values()), list(labels), runs), settings)
+    if not np.array_equal(values.value[np.isin(values.selection.runs.number, selection.runs.number)], alone.value):
+        raise InputError(f"{label} has a smaller budget than the selected solvers; add it to --solvers, or give --at")
     own = values.selection.runs.version == version
     instances, group = np.unique(values.selection.runs.instance[own], return_inverse=True)
     reference = np.full(len(values.sign), np.nan)

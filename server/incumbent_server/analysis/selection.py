@@ -146,12 +146,18 @@ def select(snapshot: Snapshot, settings: Settings, named: list[str] | None = Non
 
 
 def _remarks(snapshot: Snapshot, attempts: Runs, labels: dict[int, str]) -> list[str]:
-    counted = attempts.counted
+    counted, design = attempts.counted, snapshot.definition.design
+    checks = bool(design and design.fixed.get("instances.problem", "none") != "none")
     kinds = {
         "Crashed, and counted with the last incumbent": counted & attempts.have("crashed"),
         "Failed verification, and counted as no solution": counted & attempts.have("invalid"),
         "Reported only after the budget, and counted at the budget as late": counted & attempts.late,
         "Repeated an earlier run's seed, and not counted": ~counted & ~attempts.have("running", "interrupted"),
+        "Not verified, for lack of a solution": counted
+        & checks
+        & ~attempts.verified
+        & attempts.have("finished", "optimal")
+        & ~np.isnan(attempts.objective),
         "Still running, and not counted": attempts.have("running"),
     }
     tallies = {

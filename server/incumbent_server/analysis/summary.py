@@ -44,7 +44,7 @@ def summary(store: Store, snapshot: Snapshot, settings: SummarySettings) -> Answ
 
     keys, columns = layout.keys(), {**columns, "low": low, "high": high}
     cost = (values.direction or 1) * columns[statistic]
-    ranked = not settings.solvers and "version" not in keys
+    ranked = "version" not in keys
     order = np.lexsort((columns["failed"], cost, layout.part)) if ranked else np.arange(len(layout))
     first = ["instances", "runs", "failed", "geomean", "low", "high"]
     result = table(with_features(keys, {name: columns[name] for name in (*first, *columns)})).take(order)
@@ -114,6 +114,8 @@ def statistics(
         ratio = geomean / (values.direction * best[layout.part])
         relative = np.where(np.isinf(geomean), np.inf, ratio**values.direction if values.direction else np.nan)
     solved, geomean_solved = _over_solved(layout, values, shift)
+    if not solved.any() and values.kind == "quality" and len(layout) > 1:
+        notes.append("No instance was solved by every solver, so there is no geomean_solved; try --solvers.")
     columns: dict[str, Any] = {
         "geomean": geomean,
         "relative": np.where(np.isinf(best[layout.part]), np.nan, relative),
@@ -135,9 +137,7 @@ def statistics(
         hits = layout.runs - failed
         columns |= {
             "success_rate": layout.by_unit(1.0 - raw.failed).means(),
-            "ert": np.divide(
-                layout.by_run(raw.spent).reduce(np.add), hits, out=np.full(len(hits), np.inf), where=hits > 0
-            ),
+            "ert": np.divide(np.bincount(layout.row, raw.spent), hits, out=np.full(len(hits), np.inf), where=hits > 0),
             "par": layout.by_unit(raw.value).means(),
         }
     return columns, notes

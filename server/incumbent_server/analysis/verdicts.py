@@ -11,7 +11,7 @@ from incumbent_server.analysis.contrasts import ANYTIME, Contrast
 from incumbent_server.analysis.pairing import Pair, Pairing
 from incumbent_server.analysis.settings import Settings, parse_size
 from incumbent_server.arrays import Flags
-from incumbent_server.stats import design, ranks
+from incumbent_server.stats import design, permutation, ranks
 from incumbent_server.stats.evidence import Effort, Paired
 from incumbent_server.stats.parametric import standard_deviation
 
@@ -44,10 +44,13 @@ class Comparison:
 
     @cached_property
     def solved(self) -> Contrast | None:
-        """Where failures rule out the ratio, the ratio over the instances that both solved."""
-        if self._solved.all() or not self._solved.any() or not self._positive[self._solved].all():
-            return None
-        return self._contrast("ratio", self._solved)
+        """Where failures or zeros rule out the ratio, the ratio over the other instances."""
+        return self._contrast("ratio", self._positive) if self._positive.any() and not self._positive.all() else None
+
+    @property
+    def only_failures(self) -> bool:
+        """Whether failures are all that rules out the ratio."""
+        return bool((self._positive == self._solved).all())
 
     @cached_property
     def conflict(self) -> bool:
@@ -76,8 +79,11 @@ class Comparison:
         effect = "ratio" if relative else "difference"
         if effect == self.main.effect:
             return self.main
-        usable = self._positive[self._solved].all() if relative else self.values.direction
-        return self._contrast(effect, self._solved) if self._solved.any() and usable else None
+        if not relative:
+            return self._contrast(effect, self._solved) if self._solved.any() and self.values.direction else None
+        # An instance without a ratio can be left out only where it hides no loss.
+        hidden = self._costs.only(self._solved & ~self._positive).instance_differences.any()
+        return self._contrast(effect, self._positive) if self._positive.any() and not hidden else None
 
     @cached_property
     def unfit(self) -> str | None:
@@ -90,7 +96,8 @@ class Comparison:
     def more_needed(self) -> int | None:
         """About how many more pairs would show an effect of the size seen, if any was seen."""
         main, paired = self.main, self.main.paired
-        if not paired.estimate or self.conflict:
+        wrong_way = self.settings.alternative == ("better" if paired.estimate > 0 else "worse")
+        if not paired.estimate or self.conflict or wrong_way:
             return None
         tail = self.settings.alpha / main.evidence.sides(self.settings.alternative)
         tail /= 1 if self.settings.correction == "none" else self.rows
@@ -121,14 +128,6 @@ class Comparison:
         lost = self.verdict == "b_better" or any(each.evidence.p(sides) <= alpha / tests for each in losses)  # type: ignore[arg-type]
         return f"{self.a} is shown to be worse than {self.b}" if lost and self.verdict != "equivalent" else None
 
-    def mixed_hardware(self) -> bool:
-        """Whether, on the seconds clock, some instance's runs of a and of b come from different models of CPU."""
-        cpu = self.values.selection.runs.cpu
-        if self.values.clock != "seconds" or len(np.unique(cpu[cpu > 0])) < 2:
-            return False
-        paired = self.pair.of(np.where(cpu > 0, cpu % 2**50, np.nan))
-        return any((np.abs(paired.a.reduce(end) - paired.b.reduce(end)) > 0).any() for end in (np.fmin, np.fmax))
-
     @cached_property
     def _reach(self) -> tuple[float, float]:
         return self.sized.interval(self.settings.alpha / self.rows) if self.sized else (-math.inf, math.inf)
@@ -136,15 +135,16 @@ class Comparison:
     def _too_few(self) -> str | None:
         needed = PAIRS_FOR_EQUIVALENCE * (2 if self.anytime else 1)
         if self.sized is None:
-            return "no instance has the positive, finite values on which to judge the margin"
+            return "the margin cannot be judged on values that are infinite or, in percent, not positive (try --shift)"
         return f"a margin needs {needed} pairs, and there are {self.sized.pairs}" if self.sized.pairs < needed else None
 
     def _more_often(self, flags: Flags, side: int) -> bool:
-        """The one-sided sign test on the instances where one solver is flagged more than the other."""
+        """The one-sided sign test on the instances where one solver is flagged more; for a suite, on runs."""
         paired = self.pair.of(flags)
         if not (d := paired.instance_differences).any():
             return False
-        evidence = ranks.fisher_test(paired) if len(d) == 1 else ranks.sign_test(int((d < 0).sum()), int((d > 0).sum()))
+        signs = int((d < 0).sum()), int((d > 0).sum())
+        evidence = permutation.shuffle_test(paired, self._effort) if self.pair.suite else ranks.sign_test(*signs)
         return (evidence.above, evidence.below)[side] <= self.settings.alpha
 
     def _contrast(self, effect: str, instances: Flags, test: str | None = None) -> Contrast:

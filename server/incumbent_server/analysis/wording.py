@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
 from incumbent_server.analysis.answer import count, level, listing, number, p_value, percent
 from incumbent_server.analysis.contrasts import ANYTIME, Contrast
 from incumbent_server.analysis.layout import cell_sizes, design_text
+from incumbent_server.analysis.measures import Values
+from incumbent_server.analysis.pairing import Pair
 from incumbent_server.analysis.verdicts import Comparison
 from incumbent_server.stats.design import fewest_pairs
 
@@ -22,9 +25,13 @@ _TESTS = {
 
 
 def scope(comparison: Comparison) -> str:
-    if not comparison.pair.suite:
+    return scope_of(comparison.pair, comparison.values)
+
+
+def scope_of(pair: Pair, values: Values) -> str:
+    if not pair.suite:
         return "on this class of instances"
-    instances = len(set(comparison.values.selection.runs.instance[comparison.pair.a.values.astype(int)].tolist()))
+    instances = len(set(values.selection.runs.instance[pair.a.values.astype(int)].tolist()))
     return "on this instance" if instances == 1 else f"on these {instances:,} instances"
 
 
@@ -47,8 +54,9 @@ def sentence(comparison: Comparison) -> str:
         )
     if solved := comparison.solved:
         ahead = solved.leader if comparison.conflict else ahead
-        text += f"{', but' if comparison.conflict else ';'} on the {count(len(solved.paired.a), 'instance')} that both "
-        text += f"solved, {getattr(comparison, ahead)} {_has(comparison, solved, ahead)}"
+        which = "that both solved" if comparison.only_failures else "where both have positive values"
+        text += f"{', but' if comparison.conflict else ';'} on the {count(len(solved.paired.a), 'instance')} {which}, "
+        text += f"{getattr(comparison, ahead)} {_has(comparison, solved, ahead)}"
     if comparison.verdict == "undecided" and (more := comparison.more_needed()):
         unit = "run of each" if main.suite else "family" if main.paired.family is not None else "instance"
         plural = {"run of each": "runs of each", "family": "families"}.get(unit, "instances")
@@ -69,10 +77,10 @@ def overview(comparisons: list[Comparison]) -> str:
             return f"{name} beats {others} other solvers. Nearest: {sentence(nearest)}"
     tally = Counter(each.verdict if "_" not in each.verdict else "decided" for each in comparisons)
     parts = [f"{tally[verdict]:,} {verdict}" for verdict in ("decided", "equivalent", "undecided") if tally[verdict]]
-    scopes = {each.pair.suite for each in comparisons}
-    where = "their own instances" if scopes == {True} else "this class of instances"
+    where = scopes.pop() if len(scopes := set(map(scope, comparisons))) == 1 else "in their groups"
+    where = "on single instances" if repeated and where == "on this instance" else where
     leaders = listing(f"{name} {won:,}" for name, won in wins.most_common())
-    return f"of {len(comparisons):,} comparisons on {where}, {listing(parts)}" + (f"; wins: {leaders}" if wins else "")
+    return f"of {len(comparisons):,} comparisons {where}, {listing(parts)}" + (f"; wins: {leaders}" if wins else "")
 
 
 def details(comparisons: list[Comparison]) -> str:
@@ -130,9 +138,10 @@ def _has(comparison: Comparison, contrast: Contrast, side: str) -> str:
     settings, values, flip = comparison.settings, comparison.values, 1 if side == "a" else -1
     alternative = settings.alternative if contrast is comparison.main else "two-sided"
     points = [flip * x for x in (contrast.paired.estimate, *contrast.interval(settings.alpha, alternative))]
+    show: Callable[[float], str] = number if contrast.effect == "difference" else percent
     if contrast.effect == "superiority":
         share, *ends = (0.5 - x for x in points)
-        text, ends_text = f"wins {percent(share)} of run pairs", [percent(end) for end in sorted(ends)]
+        text = f"wins {percent(share)} of run pairs"
     else:
         better, rising = points[0] <= 0, values.direction < 0
         changes = [-x if rising else x for x in points]
@@ -140,8 +149,12 @@ def _has(comparison: Comparison, contrast: Contrast, side: str) -> str:
             changes = [contrast.shown(change) - 1 for change in changes]
         size, *ends = (change if better == rising else -change for change in changes)
         word = ("higher" if better == rising else "lower") if values.direction else "better" if better else "worse"
-        show = percent if contrast.effect == "ratio" else number
-        text, ends_text = f"has {show(size)} {word} {values.noun}", [show(end) for end in sorted(ends)]
+        text = f"has {show(size)} {word} {values.noun}" if points[0] else f"has the same {values.noun} on average"
         if not any(map(math.isfinite, points[1:])):
             return f"{text} (too few pairs for a {level(settings.alpha)} interval)"
-    return f"{text} ({level(settings.alpha)} interval {' to '.join(ends_text)})"
+    if alternative != "two-sided":
+        bound, other = ends[::-1] if alternative == "better" else ends
+        return (
+            f"{text} (one-sided {level(settings.alpha)} bound: at {'least' if bound < other else 'most'} {show(bound)})"
+        )
+    return f"{text} ({level(settings.alpha)} interval {' to '.join(map(show, sorted(ends)))})"

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from incumbent_server.analysis.answer import Answer, number, p_value
 
-_VERBATIM = {"objective", "value", "bound", "reference", "best_known"}
+_VERBATIM = {"objective", "value", "bound", "best_known"}
 """Columns whose numbers are shown with every digit."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
@@ -138,7 +138,11 @@ def _cells(name: str, column: pa.ChunkedArray) -> list[str]:
             case float() if name in _VERBATIM or math.isinf(value):
                 return repr(value).removesuffix(".0")
             case float():
-                return p_value(value) if name == "p" or name.startswith("p_") else number(value, 5).replace(",", "")
+                return (
+                    p_value(value)
+                    if name == "p" or name.startswith("p_")
+                    else number(value, 7 if name == "reference" else 5).replace(",", "")
+                )
         return printable(str(value))
 
     return [cell(value) for value in column.to_pylist()]

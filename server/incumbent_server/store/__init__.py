@@ -50,13 +50,11 @@ class Store:
         self._waiting.put((Batch(request, token), future))
         return future
 
-    def import_all(
-        self, commit: pb.DeclareRequest, batches: Iterable[pb.RecordRequest], token: str
-    ) -> pb.ImportResponse:
+    def import_all(self, last: pb.ImportRequest, batches: Iterable[pb.RecordRequest], token: str) -> pb.ImportResponse:
         response = pb.ImportResponse()
         with self.database.write() as session:
-            experiments.declare_for_import(session, commit)
-            for batch in batches:
+            seen = experiments.declare_for_import(session, last, token)
+            for batch in () if seen and last.once else batches:
                 ingest = Ingest(session, [Batch(batch, token)])
                 ingest.commit()
                 if ingest.refusals:

@@ -87,17 +87,23 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
     for solver in request.solvers:
         limits.check_name("solver", solver.name)
         limits.check_name("version", solver.version)
-    shared = (time.time(), plan[-1].position if plan else 0, _STOPPING.get(request.stopping, ""))
-    session.insert("declarations", [(name, s.name, s.version, s.params or None, *shared) for s in request.solvers])
+    now, rest = time.time(), (plan[-1].position if plan else 0, _STOPPING.get(request.stopping, ""))
+    # Of several versions of one solver, the last is the latest.
+    rows = [(name, s.name, s.version, s.params or None, now + 1e-6 * k, *rest) for k, s in enumerate(request.solvers)]
+    session.insert("declarations", rows)
     return _missing(session, request, plan, design.seed) if design else pb.DeclareResponse()
 
 
-def declare_for_import(session: Session, request: pb.DeclareRequest) -> None:
-    """An import brings its field's defaults to a new experiment, and leaves those of an existing one alone."""
-    if session.rows("FROM experiments WHERE experiment = $name", name=request.experiment):
+def declare_for_import(session: Session, last: pb.ImportRequest, token: str) -> bool:
+    """A new experiment gets the import's defaults. True if the same sources have been imported before."""
+    request, name = last.commit, last.commit.experiment
+    if session.rows("FROM experiments WHERE experiment = $name", name=name):
         for field in ("analysis", "objective", "sense"):
             request.ClearField(field)
     declare(session, request)
+    seen = session.rows("FROM history WHERE experiment = $name AND detail = $sources", name=name, sources=last.sources)
+    session.insert("history", [] if seen else [(name, time.time(), "import", last.sources[:64], token)])
+    return bool(seen)
 
 
 def _redesign(name: str, old: Design | None, given: pb.Design) -> Design:
@@ -108,6 +114,10 @@ def _redesign(name: str, old: Design | None, given: pb.Design) -> Design:
         raise InputError(f"the design has {new.size:,} runs for each solver, and the limit is {limits.POSITIONS:,}")
     for member in new.pool:
         limits.check_name("instance", member)
+    if old and old.size and not new.size:
+        if set(new.pool) != set(old.pool):
+            raise ConflictError(f"the instances of {name!r} come from its experiment file, so change them there")
+        new = msgspec.structs.replace(old)
     if old:
         for key, value in fixed.items():
             if old.fixed.get(key, value) != value:

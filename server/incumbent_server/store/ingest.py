@@ -29,6 +29,7 @@ class Ingest:
         self.refusals: dict[str, str] = {}
         self.warnings: dict[str, str] = {}
         self.added = 0
+        self._reimported: list[tuple[str, pb.Start]] = []
         self._reports: dict[str, list[pb.Report]] = defaultdict(list)
         self._starts: dict[str, tuple[pb.Start, str]] = {}
         for request, token in batches:
@@ -80,7 +81,10 @@ class Ingest:
             found = self._session.rows(f"FROM runs WHERE {_numbered(numbers)}")
             rows = {row[1]: Row(*row) for row in found}
         for run, running, _, checksum in known:
-            if (again := self._starts.pop(run, None)) and checksum and checksum != again[0].checksum:
+            again = self._starts.pop(run, None)
+            if again and checksum == again[0].checksum:
+                self._reimported.append((run, again[0]))
+            elif again and checksum:
                 self.refusals[run] = (
                     f"the store has other results for this run of {again[0].solver.name!r} on "
                     f"{again[0].instance.name!r}; "
@@ -111,22 +115,23 @@ class Ingest:
         self._session.insert("runs", map(msgspec.structs.astuple, rows.values()))
 
     def _start(self) -> dict[str, Row]:
-        by_experiment: dict[str, list[str]] = defaultdict(list)
-        for run, (start, _) in self._starts.items():
-            by_experiment[start.experiment].append(run)
+        """The rows of new runs. A run that is imported again still says what is now known about its instance."""
+        by_experiment: dict[str, list[tuple[str, pb.Start]]] = defaultdict(list)
+        for run, start in (*((run, start) for run, (start, _) in self._starts.items()), *self._reimported):
+            by_experiment[start.experiment].append((run, start))
         signs = dict(self._session.rows("SELECT experiment, sign FROM experiments")) if by_experiment else {}
         rows, now = {}, time.time()
-        for experiment, runs in by_experiment.items():
-            names = {self._starts[run][0].instance.name for run in runs}
+        for experiment, starts in by_experiment.items():
+            names = {start.instance.name for _, start in starts}
             instances = InstanceEdits(self._session, experiment, signs.get(experiment, 0), names)
-            for run in runs:
-                start, token = self._starts[run]
+            for run, start in starts:
                 try:
                     if experiment not in signs:
                         raise NotFoundError(f"there is no experiment {experiment!r:.100}")
-                    row = attempts.started(run, start, token, now)
-                    row.sign = instances.merge(start.instance)
-                    rows[run] = row
+                    row = attempts.started(run, start, self._starts[run][1], now) if run in self._starts else None
+                    sign = instances.merge(start.instance)
+                    if row:
+                        row.sign, rows[run] = sign, row
                 except InputError as error:
                     self.refusals[run] = str(error)
             instances.save()

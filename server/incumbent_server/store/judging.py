@@ -26,6 +26,6 @@ JUDGED_RUNS = """(
 )"""
 """The runs of the experiment `$name`.
 
-A proof that a verified solution refutes makes its run invalid. Of runs that ended as data and duplicate one another, the
-earliest counts.
+A proof that a verified solution refutes makes its run invalid. Of runs that ended as data and duplicate one another,
+the earliest counts.
 """

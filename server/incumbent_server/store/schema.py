@@ -25,6 +25,10 @@ MIGRATIONS = [
         experiment TEXT NOT NULL, position BIGINT NOT NULL, member TEXT NOT NULL, instance TEXT NOT NULL,
         repeat BIGINT NOT NULL, planned BOOLEAN NOT NULL
     );
+    -- What was done to an experiment, other than adding runs: each `kind` is 'plan', 'import' or 'delete'.
+    CREATE TABLE history (
+        experiment TEXT NOT NULL, time DOUBLE NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL, token TEXT
+    );
     CREATE TABLE recorders (
         recorder TEXT NOT NULL, host TEXT, user TEXT, cpu TEXT, cores BIGINT, os TEXT, git_commit TEXT,
         jobs BIGINT, software TEXT

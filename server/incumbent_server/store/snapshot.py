@@ -127,7 +127,7 @@ def load(session: Session, name: str) -> Snapshot:
         FROM (
             SELECT solver, version, params, declared, planned, stopping FROM declarations WHERE experiment = $name
             UNION ALL SELECT solver, version, params, started, NULL, NULL
-            FROM runs WHERE experiment = $name AND position IS NULL
+            FROM runs WHERE experiment = $name AND position IS NULL AND checksum IS NULL
             UNION ALL SELECT solver, version, params, started, NULL, NULL
             FROM runs r WHERE experiment = $name AND NOT EXISTS (
                 FROM declarations d WHERE (d.experiment, d.solver, d.version) = (r.experiment, r.solver, r.version))
