@@ -5,19 +5,21 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from incumbent import Bench
+from incumbent import Bench, archives
 from incumbent.experiment import params_text, parse_budget, version_of
 from incumbent.queries import Import
 from incumbent_adapters.formats import table, tables
 from incumbent_adapters.plugins import Format, Plugins, Reading, Result
+from incumbent_adapters.progress import tracked
 from incumbent_adapters.spec import blaming
+from incumbent_adapters.unpacker import Unpacker
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError, NotFoundError
-from incumbent_proto.messages import EVENT, STATUSES, fill, to_sense
+from incumbent_proto.messages import EVENT, STATUSES, Sense, fill, to_sense
 
 _BATCH_BYTES = 16 << 20
 _RUN_BYTES = 800
@@ -25,53 +27,77 @@ _RUN_BYTES = 800
 
 
 class Imported(NamedTuple):
+    experiments: list[str]
     runs: Counter[str]
     """Of each solver."""
-    instances: int
     added: int
     notes: list[str]
 
 
-def import_results(bench: Bench, sources: Sequence[Any], experiment: str, options: Import) -> Imported:
-    """Each source is a path or a data frame."""
+def import_results(bench: Bench, sources: Sequence[Any], experiment: str | None, options: Import) -> Imported:
+    """Each source is a path or a data frame. Only archives know their own experiment."""
+    bench.flush()
+    with Unpacker() as unpacker:
+        paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+        listings = [unpacker.files(path) for path in paths]
+        if any(found := [[file.parent for file in files if file.name == archives.MANIFEST] for files in listings]):
+            if options.solver or options.version or options.budget or not all(found):
+                raise InputError("an archive is restored as it is, so import it without other results or options")
+            return _restore(bench, list(chain(*found)), experiment)
+        if experiment is None:
+            raise InputError("name the experiment to import into, with --experiment NAME")
+        upload = _Upload(experiment, Reading(options, options.sense or _stored_sense(bench, experiment)))
+        frames = (tables.from_frame(source) for source in sources if not isinstance(source, str | os.PathLike))
+        results = chain(
+            *(table.results(frame, upload.reading) for frame in frames), _read(paths, listings, upload.reading)
+        )
+        (response,) = bench.channel.stream("Import", upload.requests(results))
+        notes = list(map(unpacker.as_given, dict.fromkeys([*upload.reading.notes, *response.warnings])))
+    return Imported([experiment], upload.runs, response.added, notes)
+
+
+def _restore(bench: Bench, folders: list[Path], experiment: str | None) -> Imported:
+    names, runs = [], Counter[str]()
+    for folder in folders:
+        with blaming(str(folder)):
+            manifest = archives.checked_manifest(folder)
+        names.append(experiment or manifest.experiment)
+        runs.update(manifest.runs)
+    last = pb.ImportRequest(commit=pb.DeclareRequest(experiment=experiment))
+    (response,) = bench.channel.stream("Import", chain(archives.upload(folders), [last]))
+    return Imported(list(dict.fromkeys(names)), runs, response.added, list(response.warnings))
+
+
+def _stored_sense(bench: Bench, experiment: str) -> Sense | None:
     limits.check_name("experiment", experiment)
     try:
-        stored = bench.channel.call("Open", pb.OpenRequest(experiment=experiment))[0]
+        (stored,) = bench.channel.call("Open", pb.OpenRequest(experiment=experiment))
     except NotFoundError:
-        stored = pb.OpenResponse()
-    if stored.sense and options.sense is None and not stored.senses:
-        options = replace(options, sense="min" if stored.sense == pb.SENSE_MIN else "max")
-    upload = _Upload(experiment, Reading(options))
-    bench.flush()
-    (response,) = bench.channel.stream("Import", upload.requests(_results(sources, upload.reading)))
-    notes = list(dict.fromkeys([*upload.reading.notes, *response.warnings]))
-    return Imported(upload.runs, len(upload.instances), response.added, notes)
+        return None
+    return None if stored.senses else "min" if stored.sense == pb.SENSE_MIN else "max"
 
 
-def _results(sources: Sequence[Any], reading: Reading) -> Iterator[Result]:
-    formats = [kind() for kind in Plugins().every("formats").values()]
-    for source in sources:
-        if not isinstance(source, str | os.PathLike):
-            yield from table.results(tables.from_frame(source), reading)
-            continue
-        for format, path in _claimed(Path(source), formats):
-            with blaming(str(path)):
-                yield from format.read(path, reading)
-
-
-def _claimed(path: Path, formats: list[Format]) -> list[tuple[Format, Path]]:
-    with blaming(str(path)):
-        path.stat()
-    if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
-        found = [(format, file) for file in files for format in formats if format.in_folders and format.claims(file)]
-    else:
-        ordered = sorted(formats, key=lambda format: not format.in_folders)
-        found = [(format, path) for format in ordered if format.claims(path)][:1]
-    if not found:
-        known = ", ".join(sorted(format.name for format in formats))
-        raise InputError(f"{path} holds no results in a known format ({known}); a table must be named as a file")
-    return found
+def _read(paths: list[Path], listings: list[list[Path]], reading: Reading) -> Iterator[Result]:
+    formats = sorted((kind() for kind in Plugins().every("formats").values()), key=lambda format: not format.in_folders)
+    claimed: list[tuple[Format, Path]] = []
+    for path, files in zip(paths, listings, strict=True):
+        usable = [format for format in formats if format.in_folders or len(files) == 1]
+        found = [(format, file) for file in files for format in islice((f for f in usable if f.claims(file)), 1)]
+        if not found:
+            known = ", ".join(format.name for format in formats if format.in_folders)
+            raise InputError(f"{path} holds no results in a known format ({known}); a table must be named as a file")
+        claimed += found
+    for format, file in tracked(claimed, "Reading"):
+        with blaming(str(file), LookupError, TypeError):
+            for result in format.read(file, reading):
+                if reading.options.sense and to_sense(result.instance.sense) != to_sense(reading.options.sense):
+                    raise InputError(f"its sense is {result.instance.sense}, and --sense says otherwise")
+                yield result
+    suffixes = {suffix for format, _ in claimed for suffix in format.data_suffixes}
+    if stray := [file for file in chain(*listings) if file.suffix in suffixes and file.resolve() not in reading.used]:
+        reading.notes.append(
+            f"No index names {len(stray):,} of the data files, so they were left out; one is {stray[0]}."
+        )
 
 
 class _Upload:
@@ -85,7 +111,7 @@ class _Upload:
         """Appended runs are new even if they tie with stored ones. The server knows a whole import that it has seen."""
         self._originals: set[str] = set()
         self.runs: Counter[str] = Counter()
-        self.instances: dict[str, pb.Instance] = {}
+        self._senses: Counter[pb.Sense] = Counter()
 
     def requests(self, results: Iterable[Result]) -> Iterator[pb.ImportRequest]:
         request, size = pb.ImportRequest(), 0
@@ -114,7 +140,7 @@ class _Upload:
                 request, size = pb.ImportRequest(), 0
         if not self.runs:
             raise InputError("there are no runs to import" + "".join(f". {note}" for note in self.reading.notes[:1]))
-        sense = Counter(instance.sense for instance in self.instances.values()).most_common(1)[0][0]
+        sense = self._senses.most_common(1)[0][0]
         commit = pb.DeclareRequest(experiment=self._experiment, sense=sense, objective=self.reading.objective)
         commit.solvers.extend(sorted(self._solvers.values(), key=lambda solver: _natural(solver.version)))
         fill(commit.analysis, self.reading.analysis)
@@ -145,8 +171,7 @@ class _Upload:
         self._checksums[run] = checksum
         self.runs[name] += 1
         solver = self._solvers[name, version] = pb.Solver(name=name, version=version, params=params)
-        if instance.name not in self.instances or instance.sense:
-            self.instances[instance.name] = pb.Instance(sense=to_sense(instance.sense))
+        self._senses[to_sense(instance.sense)] += 1
         start = pb.Start(
             experiment=self._experiment, solver=solver, instance=instance.message(), seed=result.seed, checksum=checksum
         )

@@ -174,11 +174,15 @@ class Reading:
     """The options of an import, and what its formats have to say beside the runs."""
 
     options: Import
+    sense: Sense | None = None
+    """For data that does not know its own: the option, or else the experiment's."""
     notes: list[str] = field(default_factory=list)
     analysis: dict[str, Any] = field(default_factory=dict)
     """The field's default query options."""
     objective: str = ""
     """What answers call the objective."""
+    used: set[Path] = field(default_factory=set)
+    """The data files that have been read."""
 
 
 class Format(Plugin):
@@ -186,6 +190,8 @@ class Format(Plugin):
 
     in_folders: ClassVar[bool] = True
     """Whether its files are looked for in folders and archives, or must be named."""
+    data_suffixes: ClassVar[tuple[str, ...]] = ()
+    """A file that ends like this, and that no index leads to, is pointed out."""
 
     def claims(self, path: Path) -> bool:
         """Whether the file is one to `read`: an index, say, and not the data files that it leads to."""

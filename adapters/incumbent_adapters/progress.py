@@ -4,13 +4,24 @@ import re
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from incumbent_adapters.supervisor.orders import Job, Outcome
 
+T = TypeVar("T")
 _LINE_SECONDS = 10
 _SHOWN_OF_A_KIND = 2
+
+
+def tracked(items: list[T], title: str) -> Iterable[T]:
+    """The items, with a bar on a terminal."""
+    if not sys.stderr.isatty():
+        return items
+    from rich import console, progress
+
+    return progress.track(items, title, console=console.Console(stderr=True), transient=True)
 
 
 class Progress:

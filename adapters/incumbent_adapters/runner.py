@@ -51,6 +51,7 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
         bench = connect()
         survey = complete(slots.survey(), spec, folder)
         request = declaration(spec, survey)
+        request.source = specs.text_of(source, options.set)
         race = Race(bench, request) if options.until_decided else None
         plan = _declare(bench, request)
 

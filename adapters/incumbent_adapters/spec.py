@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from itertools import product
@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct
 
-from incumbent.queries import Analysis
+from incumbent.queries import Analysis, listed
 from incumbent_adapters.files import read_text
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError, suggest
@@ -21,7 +21,7 @@ from incumbent_proto.errors import InputError, suggest
 Count = Annotated[int, Meta(ge=1)]
 Grid = dict[str, Annotated[list[Any], Meta(min_length=1)]]
 Source = str | PathLike[str] | Mapping[str, Any]
-Overrides = Iterable[str] | Mapping[str, Any]
+Overrides = Sequence[str] | Mapping[str, Any]
 _MOST_COMBINATIONS = 100_000
 
 
@@ -95,7 +95,7 @@ def load(source: Source, overrides: Overrides = ()) -> tuple[Spec, Path]:
     if isinstance(source, Mapping):
         document, folder, where = _plain(source), Path.cwd(), "the experiment"
     else:
-        path = Path(source) / "experiment.toml" if Path(source).is_dir() else Path(source)
+        path = _file(source)
         with blaming(where := str(path)):
             document, folder = tomllib.loads(read_text(path)), path.absolute().parent
     if isinstance(overrides, Mapping):
@@ -107,6 +107,17 @@ def load(source: Source, overrides: Overrides = ()) -> tuple[Spec, Path]:
             _override(document, key, value)
     with blaming(where):
         return _convert(document), folder
+
+
+def text_of(source: Source, overrides: Overrides) -> str:
+    """The experiment file as it was run, for the record."""
+    if isinstance(source, Mapping):
+        return ""
+    return "".join([*(f"# --set {change!r}\n" for change in listed(overrides)), read_text(_file(source))])
+
+
+def _file(source: str | PathLike[str]) -> Path:
+    return Path(source) / "experiment.toml" if Path(source).is_dir() else Path(source)
 
 
 def expand(name: str, params: Mapping[str, Any], grid: Grid) -> dict[str, dict[str, Any]]:

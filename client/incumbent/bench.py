@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from incumbent import queries
@@ -99,7 +99,7 @@ class Bench:
         experiment: str | os.PathLike[str] | Mapping[str, Any],
         *,
         jobs: int | None = None,
-        set: Iterable[str] | Mapping[str, Any] = (),
+        set: Sequence[str] | Mapping[str, Any] = (),
         until_decided: bool = False,
         margin: str | None = None,
         progress: bool = True,
@@ -118,14 +118,15 @@ class Bench:
         """Import a data frame, an Arrow table or a dict of columns. The options are those of `incumbent import`."""
         return self.import_results([table], experiment, **options)
 
-    def import_results(self, paths: Any, experiment: str, **options: Any) -> Experiment:
+    def import_results(self, paths: Any, experiment: str | None = None, **options: Any) -> Experiment:
         """Import files, folders or archives of results, all or nothing, as `incumbent import` does."""
         from incumbent_adapters.importer import import_results
 
         sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        for note in import_results(self, sources, experiment, queries.checked(queries.Import, **options)).notes:
+        imported = import_results(self, sources, experiment, queries.checked(queries.Import, **options))
+        for note in imported.notes:
             warnings.warn(note, stacklevel=2)
-        return self.experiment(experiment)
+        return self.experiment(imported.experiments[0])
 
     def status(self) -> Answer:
         """List the experiments."""

@@ -46,11 +46,11 @@ class Channel:
         for _ in range(3 if self.folder else 0):
             address = self._locate()
             try:
-                return self._call(*address, method, request, timeout)
+                return list(self._call(*address, method, request, timeout))
             except (errors.UnavailableError, errors.AccessError):
                 if self._locate() == address:
                     raise
-        return self._call(*self._locate(), method, request, timeout)
+        return list(self._call(*self._locate(), method, request, timeout))
 
     def stream(self, method: str, requests: Iterable[Message]) -> list[Any]:
         """The same for requests that are made as they are sent. An error in making them is raised here."""
@@ -63,10 +63,14 @@ class Channel:
                 failures.append(error)
 
         try:
-            return self._call(*self._locate(), method, guarded(), None)
+            return list(self._call(*self._locate(), method, guarded(), None))
         finally:
             if failures:
                 raise failures[0] from None
+
+    def parts(self, method: str, request: Message) -> Iterator[Any]:
+        """The responses as they come, for those that need not fit in memory."""
+        return self._call(*self._locate(), method, request, None)
 
     def close(self) -> None:
         with self._mutex:
@@ -82,7 +86,7 @@ class Channel:
 
     def _call(
         self, target: str, token: str | None, method: str, request: Message | Iterator[Message], timeout: float | None
-    ) -> list[Any]:
+    ) -> Iterator[Any]:
         import grpc
 
         # On the wire, any call's responses are a stream.
@@ -92,7 +96,7 @@ class Channel:
         metadata = (("authorization", f"Bearer {token}"),) if token else ()
         shape = channel.unary_stream if isinstance(request, Message) else channel.stream_stream
         try:
-            return list(shape(path, methodcaller("SerializeToString"), output.FromString)(request, timeout, metadata))
+            yield from shape(path, methodcaller("SerializeToString"), output.FromString)(request, timeout, metadata)
         except grpc.RpcError as error:
             kind, detail = _ERRORS.get(error.code().name, errors.Error), error.details() or error.code().name
             if kind is errors.UnavailableError and not detail.startswith("the store"):

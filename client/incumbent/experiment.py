@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from operator import index
+from os import PathLike
+from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
@@ -20,7 +22,7 @@ from incumbent.shipper import FOREIGN
 from incumbent_proto import limits, pb
 from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError
-from incumbent_proto.messages import Sense, to_scalars, to_sense
+from incumbent_proto.messages import Sense, fill, to_scalars, to_sense
 
 if TYPE_CHECKING:
     from incumbent.bench import Bench
@@ -30,9 +32,7 @@ P = ParamSpec("P")
 
 def _method(query: Callable[P, Any]) -> Callable[Concatenate["Experiment", P], Answer]:
     def ask(self: "Experiment", /, *args: P.args, **options: P.kwargs) -> Answer:
-        if self._bench is None:
-            raise InputError(FOREIGN)
-        return self._bench.ask(self.name, queries.checked(query, *args, **options))
+        return self.bench.ask(self.name, queries.checked(query, *args, **options))
 
     ask.__name__, ask.__doc__ = query.__name__.lower(), query.__doc__
     parameters = inspect.signature(query).parameters.values()
@@ -60,6 +60,7 @@ class Experiment:
     rank = _method(queries.Rank)
     plan = _method(queries.Plan)
     curves = _method(queries.Curves)
+    audit = _method(queries.Audit)
 
     def record(
         self,
@@ -106,6 +107,31 @@ class Experiment:
             known = None if best_known is None else float(best_known)
             start.instance.MergeFrom(pb.Instance(best_known=known, features=to_scalars(features)))
         return Run(self._journal, start, limit)
+
+    def sql(self, query: str, format: str = "arrow") -> Answer:
+        """Query the tables `runs`, `events`, `instances` and `solvers`. They are fetched, and queried here."""
+        from incumbent.sql import run_sql
+
+        return run_sql(self.bench, self.name, query, format)
+
+    def export(self, path: str | PathLike[str], format: str | None = None, *, events: bool = False) -> None:
+        """Write the runs as csv or parquet (with `events`, every improvement), as iohprofiler, or as an archive."""
+        from incumbent.exports import export
+
+        export(self.bench, self.name, Path(path), format, events=events)
+
+    def delete(self, *, solver: queries.Names = None, status: str | None = None, run: str | None = None) -> int:
+        """Delete these runs, or with no argument the experiment, at once. Returns how many runs that was."""
+        self.bench.flush()
+        request = fill(pb.DeleteRequest(experiment=self.name), {"solvers": solver, "status": status, "run": run})
+        request.confirm = self.bench.channel.call("Delete", request)[0].runs
+        return int(self.bench.channel.call("Delete", request)[0].runs)
+
+    @property
+    def bench(self) -> "Bench":
+        if self._bench is None:
+            raise InputError(FOREIGN)
+        return self._bench
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_bench": None}

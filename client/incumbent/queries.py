@@ -196,6 +196,11 @@ class Curves(Inference, Measure, Selection):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class Audit(Testing, Inference, Measure, Selection):
+    """Check the experiment for the ways in which comparisons mislead, and say what to do about each."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Import:
     """How to read results. It is no query: files are parsed in the client."""
 

@@ -27,11 +27,11 @@ def build() -> App:
         result_action="return_value",
     )
     commands: dict[str, list[Any]] = {
-        "Run": [running.demo, running.init, running.run, running.plugins],
-        "Look": [asking.status, asking.runs, asking.events, asking.stream, asking.sample],
-        "Ask": [asking.summary, asking.compare, asking.rank, asking.curves, asking.plan],
-        "Share": [sharing.import_],
-        "Serve": [serving.serve, serving.token],
+        "Run": [running.demo, running.init, running.run, running.replay, running.plugins],
+        "Look": [asking.status, asking.runs, asking.events, asking.stream, asking.sample, sharing.sql],
+        "Ask": [asking.summary, asking.compare, asking.rank, asking.curves, asking.plan, asking.audit],
+        "Share": [sharing.import_, sharing.export],
+        "Serve": [serving.serve, serving.token, sharing.delete],
     }
     for place, (title, functions) in enumerate(commands.items()):
         group = Group(title, sort_key=place)

@@ -38,15 +38,21 @@ class Output:
     format: Literal["text", "json", "csv", "markdown"] | None = None
     """Print the table, with all its columns, in this format."""
 
-    def show(self, bench: incumbent.Bench, experiment: str, query: Any) -> incumbent.Answer:
+    @property
+    def chosen(self) -> str:
         if self.json and self.format not in (None, "json"):
             raise InputError("--json and --format are alternatives; choose one")
-        format = "json" if self.json else self.format or "text"
-        answer = bench.ask(experiment, query, format)
+        return "json" if self.json else self.format or "text"
+
+    def show(self, bench: incumbent.Bench, experiment: str, query: Any) -> incumbent.Answer:
+        answer = bench.ask(experiment, query, self.chosen)
+        self.print(answer)
+        return answer
+
+    def print(self, answer: incumbent.Answer) -> None:
         sys.stdout.flush()
         sys.stdout.buffer.write(answer.data)
         sys.stdout.flush()
-        if format not in ("text", "json"):
+        if self.chosen not in ("text", "json"):
             for note in answer.notes:
                 print(f"note: {note}", file=sys.stderr)
-        return answer

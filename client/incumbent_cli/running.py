@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 import incumbent
 from incumbent import queries
-from incumbent_cli.options import Output, Store
+from incumbent_cli.options import Output, Store, connect_existing
 from incumbent_proto.errors import InputError, RefusedError
 
 Jobs = Annotated[
@@ -60,6 +60,26 @@ def run(
         else:
             _show_results(connect(), result.experiment, result.solvers)
     return 1 if result.failed else 0
+
+
+def replay(file: Path, run: str, /, *, set: list[str] | None = None, store: Store = None) -> int:
+    """Make one run again from its seed, and say whether its trace is the same on the evaluation clock.
+
+    Parameters
+    ----------
+    file
+        The experiment file.
+    run
+        The start of the run's id, as `incumbent runs` shows it.
+    set
+        The overrides that the experiment was run with.
+    """
+    from incumbent_adapters.replay import replay
+
+    with connect_existing(store) as bench:
+        same, text = replay(bench, file, run, set or ())
+    print(text)
+    return 0 if same else 1
 
 
 def demo(*, jobs: Jobs = None, store: Store = None) -> int:

@@ -4,20 +4,23 @@ import json as json_module
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 import incumbent
 from incumbent import queries
-from incumbent_cli.options import FLAT, Store
+from incumbent_cli.options import FLAT, Output, Store, connect_existing
+from incumbent_proto import pb
+from incumbent_proto.errors import Error, InputError
+from incumbent_proto.messages import fill
 
 
 def import_(
     paths: list[Path],
     /,
     *,
-    experiment: Annotated[str, Parameter(alias="-e")],
+    experiment: Annotated[str | None, Parameter(alias="-e")] = None,
     options: Annotated[queries.Import | None, FLAT] = None,
     store: Store = None,
     json: bool = False,
@@ -27,19 +30,17 @@ def import_(
     Parameters
     ----------
     paths
-        Tables (CSV, TSV, Parquet).
+        Tables (CSV, TSV, Parquet); archives; or folders, zip or tar files from IOHprofiler, COCO, moptipy or ASlib.
     experiment
-        The experiment to create, or to add to.
+        The experiment to create, or to add to. Archives know their own.
     json
         Print what was imported as JSON.
     """
     from incumbent_adapters.importer import import_results
 
     with incumbent.connect(store) as bench:
-        runs, instances, added, notes = import_results(bench, paths, experiment, options or queries.Import())
-    headline = (
-        f"{experiment}: imported {added:,} run{'s' * (added != 1)} on {instances:,} instance{'s' * (instances != 1)}"
-    )
+        names, runs, added, notes = import_results(bench, paths, experiment, options or queries.Import())
+    headline = f"{', '.join(names)}: imported {added:,} run{'s' * (added != 1)}"
     headline += f"; {runs.total() - added:,} were already there" * (added < runs.total())
     if json:
         rows = [{"solver": solver, "runs": count} for solver, count in runs.items()]
@@ -49,4 +50,73 @@ def import_(
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     where = f" --store {shlex.quote(store)}" if store else ""
-    print(f"Next: incumbent {'compare' if len(runs) > 1 else 'summary'} {shlex.quote(experiment)}{where}")
+    print(f"Next: incumbent {'compare' if len(runs) > 1 else 'summary'} {shlex.quote(names[0])}{where}")
+
+
+def export(
+    *names: str,
+    format: Literal["csv", "parquet", "iohprofiler", "archive"] | None = None,
+    all: bool = False,
+    events: bool = False,
+    store: Store = None,
+) -> None:
+    """Export an experiment: export EXPERIMENT OUT. Or back up the store: export --all OUT.
+
+    Parameters
+    ----------
+    format
+        By default, what OUT's extension says, or else an archive, from which `import` restores everything.
+    all
+        Every experiment as an archive, all from one moment, even while runs are being written.
+    events
+        In csv and parquet, a row for each improvement instead of each run.
+    """
+    from incumbent.exports import export
+
+    if len(names) != 2 - all or not names[0]:
+        raise InputError("write: incumbent export EXPERIMENT OUT, or incumbent export --all OUT")
+    with connect_existing(store) as bench:
+        export(bench, "" if all else names[0], Path(names[-1]), format, events=events)
+    print(f"Wrote {names[-1]}")
+
+
+def sql(experiment: str, query: str, /, *, output: Annotated[Output | None, FLAT] = None) -> None:
+    """Query an experiment's tables with DuckDB's SQL: runs, events, instances and solvers."""
+    output = output or Output()
+    with connect_existing(output.store) as bench:
+        output.print(bench.experiment(experiment).sql(query, output.chosen))
+
+
+def delete(
+    experiment: str,
+    /,
+    *,
+    solver: list[str] | None = None,
+    status: str | None = None,
+    run: str | None = None,
+    yes: Annotated[bool, Parameter(alias="-y")] = False,
+    store: Store = None,
+) -> None:
+    """Delete runs, or with no option the whole experiment. It asks first, and `audit` tells of it afterwards.
+
+    Parameters
+    ----------
+    solver
+        Only this solver's runs, or those of NAME@VERSION.
+    status
+        Only runs with this status. Deleted runs that are planned are made again by `run`.
+    run
+        Only the run whose id starts like this.
+    yes
+        Do not ask.
+    """
+    request = fill(pb.DeleteRequest(experiment=experiment), {"solvers": solver, "status": status, "run": run})
+    with connect_existing(store) as bench:
+        bench.flush()
+        (found,) = bench.channel.call("Delete", request)
+        if not yes:
+            print(f"Delete {found.description}? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise Error("nothing was deleted; answer y, or pass --yes")
+        request.confirm = found.runs
+        print(f"Deleted {bench.channel.call('Delete', request)[0].description}")

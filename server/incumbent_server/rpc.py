@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +14,11 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from incumbent_proto import limits, pb
+from incumbent_proto import pb
 from incumbent_proto.errors import AccessError, Error, InputError, UnavailableError
 from incumbent_proto.messages import SERVICE
-from incumbent_server import analysis, render
+from incumbent_server import analysis, render, transfer
+from incumbent_server.analysis.deletion import delete
 from incumbent_server.store import Store
 from incumbent_server.store.tokens import ROLES, Holder
 
@@ -27,9 +27,9 @@ Context = grpc.aio.ServicerContext[Any, Any]
 _PART_BYTES = 1 << 20
 
 NEEDED_ROLE = {
-    **dict.fromkeys(("Open", "Render", "ServerReflectionInfo", *analysis.QUERIES), "read"),
+    **dict.fromkeys(("Open", "Render", "Export", "ServerReflectionInfo", *analysis.QUERIES), "read"),
     **dict.fromkeys(("Declare", "Record", "Import"), "write"),
-    "CreateToken": "admin",
+    **dict.fromkeys(("Delete", "CreateToken"), "admin"),
 }
 """A method that is not listed here is closed to everyone."""
 
@@ -52,6 +52,8 @@ class Service:
             "Declare": self._unary(self._declare),
             "Record": self._record,
             "Import": self._import,
+            "Export": self._export,
+            "Delete": self._delete,
             "Render": partial(self._answer, render.again),
             "CreateToken": self._unary(lambda r: pb.CreateTokenResponse(token=store.tokens.create(r.name, r.role))),
             **dict.fromkeys(analysis.QUERIES, partial(self._answer, self._query)),
@@ -121,23 +123,28 @@ class Service:
                 yield await asyncio.wrap_future(self.store.record(batch, holder.name))
 
     async def _import(self, requests: AsyncIterator[pb.ImportRequest], context: Context) -> pb.ImportResponse:
-        """Batches wait on disk, so that a slow client does not hold up the store's one writer."""
         async with self._call(context):
-            with tempfile.SpooledTemporaryFile(64 << 20, dir=str(self.store.folder)) as spool:
-                sizes = []
+            with transfer.Spool(self.store) as spool:
                 async for request in requests:
-                    sizes.append(spool.write(request.batch.SerializeToString()))
-                    if spool.tell() > limits.IMPORT_BYTES:
-                        raise InputError(
-                            f"one import is limited to {limits.IMPORT_BYTES >> 30} GiB; import it in parts"
-                        )
+                    spool.add(request)
                     if request.HasField("commit"):
                         holder = self.authorise("Import", context.invocation_metadata())
-                        analysis.check_defaults(request.commit.analysis)
-                        spool.seek(0)
-                        batches = (pb.RecordRequest.FromString(spool.read(size)) for size in sizes)
-                        return await asyncio.to_thread(self.store.import_all, request, batches, holder.name)
+                        return await asyncio.to_thread(spool.commit, request, holder.name)
             raise InputError("the import ended without its last message, so nothing was stored")
+
+    async def _export(self, request: pb.ExportRequest, context: Context) -> AsyncIterator[pb.FilePart]:
+        async with self._call(context):
+            with self.store.scratch() as folder:
+                files = await asyncio.wrap_future(self._readers.submit(transfer.export, self.store, request, folder))
+                for experiment, path in files:
+                    with path.open("rb") as file:
+                        for data in iter(partial(file.read, _PART_BYTES), b""):
+                            yield pb.FilePart(experiment=experiment, name=path.name, data=data)
+
+    async def _delete(self, request: pb.DeleteRequest, context: Context) -> pb.DeleteResponse:
+        async with self._call(context):
+            holder = self.authorise("Delete", context.invocation_metadata())
+            return await asyncio.to_thread(delete, self.store, request, holder.name)
 
     @asynccontextmanager
     async def _call(self, context: Context) -> AsyncIterator[None]:

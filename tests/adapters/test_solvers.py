@@ -34,16 +34,16 @@ def solve(bench, name):
 @pytest.mark.parametrize(
     ("adapter", "problem", "params", "randomised"),
     [
-        ("cpsat", "jobshop", {"jobs": 10, "machines": 10}, True),
-        ("cpsat", "tsp", {"cities": 16}, False),
+        ("cpsat", "jobshop", {"jobs": 15, "machines": 15}, True),
+        ("cpsat", "tsp", {"cities": 16}, True),
         ("cpsat", "maxsat", {"variables": 40, "clauses": 300}, False),
         ("ortools-routing", "tsp", {"cities": 60}, False),
         ("ortools-routing", "cvrp", {"clients": 40}, True),
         ("pyvrp", "cvrp", {"clients": 60}, True),
         ("highs", "mip", {"items": 60}, True),
-        ("scip", "mip", {"items": 60}, False),
+        ("scip", "mip", {"items": 60}, True),
         ("cbc", "mip", {"items": 60}, False),
-        ("maxsat", "maxsat", {}, False),
+        ("maxsat", "maxsat", {}, True),
         ("scipy", "bbob", {"function": 8, "dimension": 3}, True),
         ("cma", "bbob", {"function": 8, "dimension": 3}, True),
         ("minizinc", "minizinc", None, True),
@@ -199,7 +199,7 @@ def test_the_studies_run(project, example, changes):
 def test_the_example_of_crossing_curves_says_where(project):
     project("run", ROOT / "examples/crossing", f"--set=name={project.name}")
     spans = project.json("compare", "--over-time")["method"]["spans"]
-    assert (spans[0][2], spans[-1][2], spans[-1][4]) == ("quasi-newton", "cma", 3000)
+    assert (spans[-2][2], spans[-1][2], spans[-1][4]) == ("quasi-newton", "cma", 3000)
 
 
 def test_an_outside_plugin_is_found_in_a_clean_environment(installed, tmp_path):

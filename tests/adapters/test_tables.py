@@ -124,7 +124,7 @@ def test_a_table_of_times_measures_the_time_to_a_proof(load):
 def test_a_verdict_in_two_commands(project):
     project.write("r.csv", "a,b\n" + "".join(f"{k},{k + 1}\n" for k in range(1, 9)))
     assert (
-        "imported 16 runs on 8 instances"
+        "imported 16 runs"
         in project("import", "r.csv", "--experiment", project.name, "--wide", "--sense", "max").stdout
     )
     assert project("compare", project.name).stdout.startswith("b beats a")

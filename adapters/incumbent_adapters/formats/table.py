@@ -73,7 +73,7 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
     ):
         reading.objective = key(roles["objective"])
     timed = "objective" not in roles and not options.wide
-    if options.sense is None and not timed:
+    if reading.sense is None and not timed:
         raise InputError("say whether lower or higher objectives are better, with --sense min or --sense max")
 
     def text(role: str) -> list[str]:
@@ -88,7 +88,7 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
     _settle_missing(table, solvers if options.wide else [] if timed else [roles["objective"]], roles, reading)
     width = len(str(len(table.lines)))
     names = text("instance") if "instance" in roles else [f"{row + 1:0{width}}" for row in range(len(table.lines))]
-    instances = _instances(table, names, roles, features, options.sense or "min")
+    instances = _instances(table, names, roles, features, reading.sense or "min")
     runs: dict[Any, list[Row]] = defaultdict(list)
     for owners, rows in _wide_rows(table, solvers) if options.wide else [(text("solver"), _rows(table, roles))]:
         made = [
@@ -129,7 +129,7 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
             )
         else:
             raw = "evaluations" in roles or not solvers
-            traces = [_trace(rows, solver, name, -1 if options.sense == "max" else 1, raw=raw)]
+            traces = [_trace(rows, solver, name, -1 if reading.sense == "max" else 1, raw=raw)]
         for count, trace in enumerate(traces):
             number = int(seed) if re.fullmatch(r"\d{1,20}", seed) and int(seed) < 2**64 and len(traces) == 1 else None
             yield _result(

@@ -51,6 +51,8 @@ class Scip(PythonSolver):
         model.attachEventHandlerCallback(heard, [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED])
         own = {
             "randomization/randomseedshift": run.seed,
+            "randomization/permutationseed": run.seed,
+            "randomization/permutevars": True,
             "limits/time": run.seconds_left(),
             "lp/threads": run.budget.threads,
         }

@@ -134,7 +134,7 @@ class OpenResponse(_message.Message):
     def __init__(self, store: _Optional[str] = ..., sense: _Optional[_Union[Sense, str]] = ..., senses: _Optional[_Mapping[str, Sense]] = ...) -> None: ...
 
 class DeclareRequest(_message.Message):
-    __slots__ = ("experiment", "sense", "objective", "instances", "solvers", "design", "analysis", "stopping")
+    __slots__ = ("experiment", "sense", "objective", "instances", "solvers", "design", "analysis", "stopping", "source")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     SENSE_FIELD_NUMBER: _ClassVar[int]
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
@@ -143,6 +143,7 @@ class DeclareRequest(_message.Message):
     DESIGN_FIELD_NUMBER: _ClassVar[int]
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
     STOPPING_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     sense: Sense
     objective: str
@@ -151,7 +152,8 @@ class DeclareRequest(_message.Message):
     design: Design
     analysis: Analysis
     stopping: Stopping
-    def __init__(self, experiment: _Optional[str] = ..., sense: _Optional[_Union[Sense, str]] = ..., objective: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., solvers: _Optional[_Iterable[_Union[Solver, _Mapping]]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., analysis: _Optional[_Union[Analysis, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, str]] = ...) -> None: ...
+    source: str
+    def __init__(self, experiment: _Optional[str] = ..., sense: _Optional[_Union[Sense, str]] = ..., objective: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., solvers: _Optional[_Iterable[_Union[Solver, _Mapping]]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., analysis: _Optional[_Union[Analysis, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, str]] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Design(_message.Message):
     __slots__ = ("seed", "pool", "generated", "runs", "repeats", "fixed")
@@ -321,16 +323,18 @@ class End(_message.Message):
     def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ...) -> None: ...
 
 class ImportRequest(_message.Message):
-    __slots__ = ("batch", "commit", "sources", "once")
+    __slots__ = ("batch", "commit", "sources", "once", "archive")
     BATCH_FIELD_NUMBER: _ClassVar[int]
     COMMIT_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     ONCE_FIELD_NUMBER: _ClassVar[int]
+    ARCHIVE_FIELD_NUMBER: _ClassVar[int]
     batch: RecordRequest
     commit: DeclareRequest
     sources: str
     once: bool
-    def __init__(self, batch: _Optional[_Union[RecordRequest, _Mapping]] = ..., commit: _Optional[_Union[DeclareRequest, _Mapping]] = ..., sources: _Optional[str] = ..., once: _Optional[bool] = ...) -> None: ...
+    archive: FilePart
+    def __init__(self, batch: _Optional[_Union[RecordRequest, _Mapping]] = ..., commit: _Optional[_Union[DeclareRequest, _Mapping]] = ..., sources: _Optional[str] = ..., once: _Optional[bool] = ..., archive: _Optional[_Union[FilePart, _Mapping]] = ...) -> None: ...
 
 class ImportResponse(_message.Message):
     __slots__ = ("added", "warnings")
@@ -339,6 +343,46 @@ class ImportResponse(_message.Message):
     added: int
     warnings: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, added: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class FilePart(_message.Message):
+    __slots__ = ("experiment", "name", "data")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    name: str
+    data: bytes
+    def __init__(self, experiment: _Optional[str] = ..., name: _Optional[str] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class ExportRequest(_message.Message):
+    __slots__ = ("experiment", "files")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    files: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, experiment: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DeleteRequest(_message.Message):
+    __slots__ = ("experiment", "solvers", "status", "run", "confirm")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    SOLVERS_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    CONFIRM_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    solvers: _containers.RepeatedScalarFieldContainer[str]
+    status: str
+    run: str
+    confirm: int
+    def __init__(self, experiment: _Optional[str] = ..., solvers: _Optional[_Iterable[str]] = ..., status: _Optional[str] = ..., run: _Optional[str] = ..., confirm: _Optional[int] = ...) -> None: ...
+
+class DeleteResponse(_message.Message):
+    __slots__ = ("runs", "description")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    runs: int
+    description: str
+    def __init__(self, runs: _Optional[int] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("head", "data")
@@ -616,6 +660,22 @@ class CurvesRequest(_message.Message):
     restarts: bool
     feature: str
     def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., kind: _Optional[str] = ..., cuts: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., restarts: _Optional[bool] = ..., feature: _Optional[str] = ...) -> None: ...
+
+class AuditRequest(_message.Message):
+    __slots__ = ("experiment", "format", "selection", "measure", "inference", "testing")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_FIELD_NUMBER: _ClassVar[int]
+    TESTING_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    format: Format
+    selection: Selection
+    measure: Measure
+    inference: Inference
+    testing: Testing
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., testing: _Optional[_Union[Testing, _Mapping]] = ...) -> None: ...
 
 class RenderRequest(_message.Message):
     __slots__ = ("head", "format", "arrow")

@@ -5,7 +5,7 @@ from typing import Any
 
 from incumbent_proto import pb
 from incumbent_proto.messages import flatten
-from incumbent_server.analysis import compare, curves, listings, plan, rank, summary
+from incumbent_server.analysis import audit, compare, curves, listings, plan, rank, summary
 from incumbent_server.analysis.answer import Answer
 from incumbent_server.analysis.settings import Settings, settle
 from incumbent_server.store import Store
@@ -22,6 +22,7 @@ QUERIES: dict[str, tuple[Callable[[Store, Snapshot, Any], Answer], type[Settings
     "Rank": (rank.rank, Settings),
     "Plan": (plan.plan, plan.PlanSettings),
     "Curves": (curves.curves, curves.CurvesSettings),
+    "Audit": (audit.audit, compare.CompareSettings),
 }
 
 

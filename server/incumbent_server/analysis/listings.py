@@ -84,7 +84,7 @@ def status(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
 
 
 def runs(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
-    chosen = _attempts(store, snapshot, settings)
+    chosen = attempts_of(store, snapshot, settings)
     with store.database.read() as session:
         details = settings.details or settings.run is not None
         result = listings.runs(session, snapshot.definition.name, chosen.number, details=details)
@@ -96,7 +96,7 @@ def runs(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
 
 
 def events(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
-    chosen = _attempts(store, snapshot, settings)
+    chosen = attempts_of(store, snapshot, settings)
     if (size := int(chosen.events.sum())) > limits.ROWS:
         raise InputError(f"that is {size:,} events, and the limit is {limits.ROWS:,}; use --solvers, --where or --run")
     with store.database.read() as session:
@@ -116,10 +116,16 @@ def stream(store: Store, snapshot: Snapshot, settings: StreamSettings) -> Answer
         "position": [position.position for position in positions],
         "instance": [position.instance for position in positions],
         "repeat": [position.repeat for position in positions],
+        "member": [position.member for position in positions],
         "seed": [seed_for(design.seed, position.instance, position.repeat) for position in positions],
     }
     headline = f"{count(size, 'position')} on {count(len({each.instance for each in positions}), 'instance')}"
-    return Answer(headline, table(columns), {"seed": design.seed, "planned": design.size})
+    return Answer(
+        headline,
+        table(columns),
+        {"seed": design.seed, "planned": design.size},
+        columns=["position", "instance", "repeat", "seed"],
+    )
 
 
 def sample(store: Store, snapshot: Snapshot, settings: SampleSettings) -> Answer:
@@ -167,7 +173,7 @@ def _place(group: Ints, *keys: np.ndarray) -> Ints:
     return place
 
 
-def _attempts(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Runs:
+def attempts_of(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Runs:
     """Unlike in an analysis, a bare name means all of a solver's versions, and runs that do not count are included."""
     attempts, solvers = snapshot.attempts, Solvers(snapshot)
     chosen = np.isin(attempts.version, solvers.every(solvers.labels(settings.solvers)))

@@ -80,10 +80,16 @@ def as_text(answer: Answer, rows: int | None = None) -> str:
         for name, (cell,), _ in columns:
             parts = map(printable, row[name].splitlines()) if name in ("log", "solution") and cell else [cell]
             lines += [f"{name * (not index):<19} {part}" for index, part in enumerate(parts) if cell]
+    elif answer.method.get("query") == "audit":
+        for check, finding, advice in zip(*(column.cells for column in columns), strict=True):
+            lines += [f"{check}: {finding}", f"  → {advice}"]
     elif len(answer.table):
         padded = []
         for name, cells, numeric in columns:
-            texts = [name, *(cell[:8] if name == "run" else cell for cell in cells)]
+            texts = [
+                name,
+                *(cell[:8] if name == "run" and answer.method.get("query") != "sql" else cell for cell in cells),
+            ]
             widths = [_width(text) for text in texts]
             room = max(widths)
             pad = str.rjust if numeric else str.ljust

@@ -2,15 +2,18 @@
 
 import logging
 import queue
+import shutil
+import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from incumbent_proto import pb
 from incumbent_proto.errors import ConflictError, Error
-from incumbent_server.store import experiments, snapshot
+from incumbent_server.store import archives, experiments, snapshot
 from incumbent_server.store.database import Database
 from incumbent_server.store.ingest import Batch, Ingest
 from incumbent_server.store.snapshot import Snapshot
@@ -23,7 +26,8 @@ _Waiting = tuple[Batch, Future[pb.RecordResponse]]
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.folder = path.parent
+        self._scratch = path.with_name(f"{path.name}.scratch")
+        shutil.rmtree(self._scratch, ignore_errors=True)
         self.database = Database(path)
         self.tokens = Tokens(self.database)
         self.traces = TraceCache(self.database)
@@ -50,18 +54,29 @@ class Store:
         self._waiting.put((Batch(request, token), future))
         return future
 
-    def import_all(self, last: pb.ImportRequest, batches: Iterable[pb.RecordRequest], token: str) -> pb.ImportResponse:
-        response = pb.ImportResponse()
+    def import_all(
+        self, last: pb.ImportRequest, batches: Iterable[pb.RecordRequest], folders: Iterable[Path], token: str
+    ) -> pb.ImportResponse:
+        """Store batches of runs, or merge the archives in `folders`, in one transaction."""
         with self.database.write() as session:
-            seen = experiments.declare_for_import(session, last, token)
-            for batch in () if seen and last.once else batches:
-                ingest = Ingest(session, [Batch(batch, token)])
+            merged = [archives.merge(session, folder, last.commit.experiment) for folder in folders]
+            if merged or (experiments.declare_for_import(session, last, token) and last.once):
+                batches = ()
+            for batch in batches:
+                ingest = Ingest(session, [Batch(batch, token)], restoring=True)
                 ingest.commit()
                 if ingest.refusals:
                     raise ConflictError(f"nothing was imported: {next(iter(ingest.refusals.values()))}")
-                response.added += ingest.added
-                response.warnings.extend(list(ingest.warnings.values())[: 5 - len(response.warnings)])
-        return response
+                merged.append((ingest.added, list(ingest.warnings.values())))
+        warnings = list(dict.fromkeys(text for _, texts in merged for text in texts))
+        return pb.ImportResponse(added=sum(count for count, _ in merged), warnings=warnings[:5])
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder on the store's own disk, for as long as a call lasts."""
+        self._scratch.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            yield Path(folder)
 
     def snapshot(self, name: str) -> Snapshot:
         return self._snapshot(name, self.database.commits)

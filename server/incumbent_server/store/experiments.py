@@ -61,7 +61,7 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         if not sign:
             raise NotFoundError(f"{error}\nTo create it, give its sense: 'min' or 'max'.") from None
         limits.check_name("experiment", name)
-        session.insert("experiments", [(name, sign, None, None, None, limits.TOLERANCE, time.time())])
+        session.insert("experiments", [(name, sign, None, None, None, None, limits.TOLERANCE, time.time())])
         old = definition(session, name)
     if sign and sign != old.sign:
         raise ConflictError(f"the sense of the experiment {name!r} has changed; restore it, or use a new name")
@@ -71,10 +71,12 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         instances.merge(instance, replace=bool(instance.checksum))
     instances.save()
 
-    design = _redesign(name, old.design, request.design) if request.HasField("design") else None
+    design = redesign(name, old.design, _design(request.design, old.design)) if request.HasField("design") else None
     session.rows(
         """UPDATE experiments SET objective = coalesce($objective, objective), analysis = coalesce($analysis, analysis),
-        design = coalesce($design, design), tolerance = coalesce($tolerance, tolerance) WHERE experiment = $name""",
+        design = coalesce($design, design), tolerance = coalesce($tolerance, tolerance),
+        source = coalesce($source, source) WHERE experiment = $name""",
+        source=request.source[: 1 << 20] or None,
         tolerance=flatten(request.analysis).get("tolerance", limits.TOLERANCE)
         if request.HasField("analysis")
         else None,
@@ -83,7 +85,16 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         design=design and msgspec.json.encode(design).decode(),
         name=name,
     )
-    plan = _plan(session, name, design) if design else []
+    plan = replan(session, name, design) if design else []
+    if (
+        design
+        and old.design
+        and design.size > old.design.size > 0
+        and session.rows("FROM runs WHERE experiment = $name LIMIT 1", name=name)
+    ):
+        session.insert(
+            "history", [(name, time.time(), "plan", f"from {old.design.size:,} to {design.size:,} runs", None)]
+        )
     for solver in request.solvers:
         limits.check_name("solver", solver.name)
         limits.check_name("version", solver.version)
@@ -106,10 +117,15 @@ def declare_for_import(session: Session, last: pb.ImportRequest, token: str) -> 
     return bool(seen)
 
 
-def _redesign(name: str, old: Design | None, given: pb.Design) -> Design:
+def _design(given: pb.Design, old: Design | None) -> Design:
     seed = given.seed if given.HasField("seed") else old.seed if old else 1
     fixed = dict(given.fixed) | {"design.seed": str(seed)}
-    new = Design(seed, list(dict.fromkeys(given.pool)), given.generated, given.runs, given.repeats, fixed)
+    return Design(seed, list(dict.fromkeys(given.pool)), given.generated, given.runs, given.repeats, fixed)
+
+
+def redesign(name: str, old: Design | None, new: Design) -> Design:
+    """The design to store, if `new` may follow `old`."""
+    fixed = new.fixed
     if new.size > limits.POSITIONS:
         raise InputError(f"the design has {new.size:,} runs for each solver, and the limit is {limits.POSITIONS:,}")
     for member in new.pool:
@@ -129,7 +145,7 @@ def _redesign(name: str, old: Design | None, given: pb.Design) -> Design:
     return new
 
 
-def _plan(session: Session, name: str, design: Design) -> list[Position]:
+def replan(session: Session, name: str, design: Design) -> list[Position]:
     plan, new = stream.planned(design, dealt(session, name))
     session.insert("stream", [(name, *position, True) for position in new])
     session.rows(

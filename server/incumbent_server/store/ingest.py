@@ -15,6 +15,8 @@ from incumbent_server.store.attempts import NewEvents, Row
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
 
+RESTORED = "The import brought back runs that had been deleted."
+
 
 class Batch(NamedTuple):
     request: pb.RecordRequest
@@ -24,8 +26,8 @@ class Batch(NamedTuple):
 class Ingest:
     """A refusal costs only the run that it is about, so one client cannot harm another that shares the commit."""
 
-    def __init__(self, session: Session, batches: Sequence[Batch]) -> None:
-        self._session, self._batches = session, batches
+    def __init__(self, session: Session, batches: Sequence[Batch], *, restoring: bool = False) -> None:
+        self._session, self._batches, self._restoring = session, batches, restoring
         self.refusals: dict[str, str] = {}
         self.warnings: dict[str, str] = {}
         self.added = 0
@@ -40,6 +42,7 @@ class Ingest:
 
     def commit(self) -> list[pb.RecordResponse]:
         self._add_recorders()
+        self._skip_deleted()
         if self._reports:
             self._add_reports()
         if gone := [recorder for batch in self._batches for recorder in batch.request.gone]:
@@ -57,6 +60,18 @@ class Ingest:
             for remarks in (self.refusals, self.warnings)
         )
         return pb.RecordResponse(refusals=refusals, warnings=warnings)
+
+    def _skip_deleted(self) -> None:
+        """A late journal cannot bring a deleted run back. An import can, and says so."""
+        deleted, given = "FROM deleted WHERE run IN (FROM given)", listed(self._reports)
+        for _, run in self._session.rows(deleted, given=given) if self._reports else ():
+            if self._restoring:
+                self.warnings[run] = RESTORED
+            else:
+                self._reports.pop(run, None)
+                self._starts.pop(run, None)
+        if self._restoring and self.warnings:
+            self._session.rows(f"DELETE {deleted}", given=given)
 
     def _add_recorders(self) -> None:
         if recorders := {recorder.id: recorder for batch in self._batches for recorder in batch.request.recorders}:

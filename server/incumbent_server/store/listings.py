@@ -27,6 +27,22 @@ def numbers(session: Session, name: str, prefix: str) -> list[int]:
     return [number for (number,) in session.rows(sql, name=name, prefix=prefix)]
 
 
+def history(session: Session, name: str) -> list[tuple[str, str]]:
+    """The kind and the detail of what was done to an experiment, in order."""
+    return session.rows("SELECT kind, detail FROM history WHERE experiment = $name ORDER BY time", name=name)
+
+
+def overloaded(session: Session, name: str, chosen: Ints) -> int:
+    """How many of the runs shared their machine with more work than it has cores."""
+    ((count,),) = session.rows(
+        """SELECT count(*) FROM runs JOIN recorders USING (recorder) WHERE experiment = $name
+        AND number IN (FROM chosen) AND cores > 0 AND (jobs > cores OR load > 1.5 * cores + 1)""",
+        name=name,
+        chosen=listed(chosen, "int64"),
+    )
+    return int(count)
+
+
 def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Table:
     return session.table(
         f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,

@@ -10,7 +10,7 @@ MIGRATIONS = [
     -- A sign is 1 to minimise and -1 to maximise. Times are Unix times. `analysis` and `design` are JSON.
     CREATE TABLE experiments (
         experiment TEXT NOT NULL, sign TINYINT NOT NULL, objective TEXT, analysis TEXT, design TEXT,
-        tolerance DOUBLE NOT NULL, created DOUBLE NOT NULL
+        source TEXT, tolerance DOUBLE NOT NULL, created DOUBLE NOT NULL
     );
     CREATE TABLE instances (
         experiment TEXT NOT NULL, instance TEXT NOT NULL, sign TINYINT NOT NULL,
@@ -29,6 +29,8 @@ MIGRATIONS = [
     CREATE TABLE history (
         experiment TEXT NOT NULL, time DOUBLE NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL, token TEXT
     );
+    -- So that a late journal cannot bring a run back.
+    CREATE TABLE deleted (experiment TEXT NOT NULL, run TEXT NOT NULL);
     CREATE TABLE recorders (
         recorder TEXT NOT NULL, host TEXT, user TEXT, cpu TEXT, cores BIGINT, os TEXT, git_commit TEXT,
         jobs BIGINT, software TEXT

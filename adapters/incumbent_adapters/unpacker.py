@@ -1,0 +1,89 @@
+"""Lists the files of results, and unpacks zip and tar files within bounds."""
+
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from incumbent_adapters.spec import blaming
+from incumbent_proto import limits
+from incumbent_proto.errors import InputError
+
+_PACKED = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+_MOST_FILES = 1_000_000
+_MOST_GROWTH, _FREE_BYTES = 200, 64 << 20
+"""A packed file may grow this many times, or to this size."""
+
+
+class Unpacker:
+    """What it has unpacked lasts until its `with` block ends. Errors that leave the block name the packed file."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, Path] = {}
+
+    def files(self, path: Path) -> list[Path]:
+        """The file, or those in the folder. Packed files among them are unpacked, but not those within those."""
+        with blaming(str(path)):
+            path.stat()
+        found = []
+        for file in _visible(path) if path.is_dir() else [path]:
+            found += _visible(self._unpack(file)) if _PACKED.search(file.name) else [file]
+        return found
+
+    def as_given(self, text: str) -> str:
+        for folder, packed in self._folders.items():
+            text = text.replace(str(folder), str(packed))
+        return text
+
+    def __enter__(self) -> "Unpacker":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        for folder in self._folders:
+            shutil.rmtree(folder.parent, ignore_errors=True)
+        if isinstance(error, InputError):
+            error.args = (self.as_given(str(error)),)
+
+    def _unpack(self, packed: Path) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="incumbent-")) / (_PACKED.sub("", packed.name).strip(".") or "results")
+        self._folders[folder] = packed
+        room = min(max(_MOST_GROWTH * packed.stat().st_size, _FREE_BYTES), limits.IMPORT_BYTES)
+        with blaming(str(packed), tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+            for count, (name, size, source) in enumerate(_members(packed)):
+                parts = PurePosixPath(name.replace("\\", "/"))
+                if parts.is_absolute() or ".." in parts.parts or ":" in parts.parts[0]:
+                    raise InputError(f"its member {name!r} would lie outside it")
+                if (room := room - size) < 0 or count > _MOST_FILES:
+                    raise InputError(
+                        f"it unpacks to over {_MOST_GROWTH} times its size; if you trust it, unpack it yourself"
+                    )
+                (folder / parts).parent.mkdir(parents=True, exist_ok=True)
+                with source, (folder / parts).open("wb") as target:
+                    shutil.copyfileobj(source, target)
+        return folder
+
+
+def _members(packed: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """Plain files only, so no link can lead outside. Neither library reads past a member's stated size."""
+    if packed.suffix.lower() == ".zip":
+        with zipfile.ZipFile(packed) as zipped:
+            yield from (
+                (each.filename, each.file_size, zipped.open(each)) for each in zipped.infolist() if not each.is_dir()
+            )
+    else:
+        with tarfile.open(packed) as tarred:
+            yield from (
+                (each.name, each.size, file) for each in tarred if each.isfile() and (file := tarred.extractfile(each))
+            )
+
+
+def _visible(folder: Path) -> list[Path]:
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return sorted(
+        file for file in files if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
+    )

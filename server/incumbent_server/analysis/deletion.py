@@ -1,0 +1,37 @@
+"""`delete`: which runs a request means."""
+
+import numpy as np
+
+from incumbent_proto import pb
+from incumbent_proto.errors import ConflictError, NotFoundError
+from incumbent_proto.messages import flatten
+from incumbent_server.analysis.answer import count, listing
+from incumbent_server.analysis.listings import RunsSettings, attempts_of
+from incumbent_server.analysis.selection import Solvers
+from incumbent_server.analysis.settings import settle
+from incumbent_server.store import Store, deletions
+
+
+def delete(store: Store, request: pb.DeleteRequest, token: str) -> pb.DeleteResponse:
+    options = {name: value for name, value in flatten(request).items() if name not in ("experiment", "confirm")}
+    settings = settle(RunsSettings, options, {})
+    with store.database.write() as session:  # So that no run arrives between choosing and deleting.
+        snapshot = store.snapshot(request.experiment)
+        solvers, known, runs = Solvers(snapshot), snapshot.versions, attempts_of(store, snapshot, settings)
+        labels = solvers.labels(settings.solvers)
+        if options and not (labels or settings.status or settings.run):
+            raise NotFoundError("an empty --solver or --run names no runs")
+        whole_solvers = options.keys() == {"solvers"}
+        if options and not whole_solvers and not len(runs):
+            raise NotFoundError("no run matches, so there is nothing to delete")
+        tally = np.bincount(runs.version, minlength=len(known))
+        each = {name: int(tally[indexes].sum()) for name, indexes in solvers.history.items()}
+        kind = f"{settings.status} run" if settings.status else "run"
+        text = listing((f"{count(number, kind)} of {name}" for name, number in each.items() if number), 8) or "no runs"
+        text = text if options else f"the whole experiment {request.experiment!r}, with {text}"
+        if request.HasField("confirm"):
+            if request.confirm != len(runs):
+                raise ConflictError(f"{count(len(runs), 'run')} match now, and not {request.confirm:,}; ask again")
+            forgotten = [known[index][:2] for index in solvers.every(labels)] if whole_solvers else []
+            deletions.delete(session, request.experiment, runs.number, forgotten if options else None, (text, token))
+    return pb.DeleteResponse(runs=len(runs), description=text)

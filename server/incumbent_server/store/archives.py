@@ -1,0 +1,174 @@
+"""An experiment as Parquet files, and back."""
+
+import json
+from pathlib import Path
+
+import duckdb
+import msgspec
+import pyarrow as pa
+
+from incumbent_proto import limits, pb
+from incumbent_proto.errors import ConflictError, InputError
+from incumbent_proto.messages import to_scalars
+from incumbent_server.store import experiments
+from incumbent_server.store.database import Session
+from incumbent_server.store.ingest import RESTORED
+from incumbent_server.store.instances import InstanceEdits
+from incumbent_server.store.judging import JUDGED_RUNS
+from incumbent_server.store.snapshot import STATUSES
+from incumbent_server.store.stream import Design
+
+_OWN = "WHERE experiment = $name"
+_TABLES = {
+    **{
+        table: f"FROM {table} {_OWN}"
+        for table in ("experiments", "instances", "declarations", "stream", "history", "deleted")
+    },
+    "runs": f"""SELECT judged.*, runs.status AS reported_status, runs.reason AS reported_reason
+        FROM {JUDGED_RUNS} judged JOIN runs USING (number) ORDER BY number""",
+    "recorders": f"FROM recorders WHERE recorder IN (SELECT recorder FROM runs {_OWN})",
+    "events": f"FROM events WHERE number IN (SELECT number FROM runs {_OWN}) ORDER BY number, rowid",
+}
+FILES = [f"{table}.parquet" for table in _TABLES]
+
+
+def names(session: Session, name: str) -> list[str]:
+    """That experiment, or if it is empty all."""
+    if name:
+        return [experiments.definition(session, name).name]
+    return [name for (name,) in session.rows("SELECT experiment FROM experiments ORDER BY 1")]
+
+
+def write(session: Session, name: str, folder: Path, wanted: list[str]) -> None:
+    for query, file in zip(_TABLES.values(), FILES, strict=True):
+        if not wanted or file in wanted:
+            options = "FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2"
+            session.rows(f"COPY ({query}) TO {_quoted(folder / file)} ({options})", name=name)
+
+
+def results(session: Session, name: str) -> pa.Table:
+    """The runs that count, as a table that people can use as it is."""
+    return session.table(
+        f"""SELECT solver, version, instance, repeat, seed, status, objective, bound, best_known, seconds, evaluations,
+            budget_seconds, budget_evaluations, late, verified, run AS id
+        FROM {JUDGED_RUNS} JOIN instances USING (experiment, instance) WHERE counted ORDER BY ALL""",
+        name=name,
+    )
+
+
+def merge(session: Session, folder: Path, target: str) -> tuple[int, list[str]]:
+    """Add what the store lacks. Returns how many runs that was, and any warnings."""
+    try:
+        for table, file in zip(_TABLES, FILES, strict=True):
+            if not (folder / file).exists():
+                raise InputError(f"the archive lacks {file}")
+            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS FROM read_parquet({_quoted(folder / file)})")
+        name = _merge_definition(session, target)
+        return _merge_runs(session, name)
+    except (
+        duckdb.DataError,
+        duckdb.ProgrammingError,
+        duckdb.IntegrityError,
+        duckdb.IOException,
+        msgspec.MsgspecError,
+        json.JSONDecodeError,
+    ) as error:
+        raise InputError(f"that is not a sound archive: {str(error).splitlines()[0]}") from None
+
+
+def _merge_definition(session: Session, target: str) -> str:
+    ((name, sign, stored_design),) = session.rows("SELECT experiment, sign, design FROM given_experiments LIMIT 1")
+    limits.check_name("experiment", name := target or name)
+    _copy(session, "experiments", name, "experiment")
+    old = experiments.definition(session, name)
+    if sign != old.sign or abs(sign) != 1:
+        raise ConflictError(f"the archive and the experiment {name!r} have different senses")
+
+    given = session.rows("SELECT instance, sign, best_known, features, checksum FROM given_instances")
+    edits = InstanceEdits(session, name, sign, (row[0] for row in given))
+    for instance, own_sign, best, features, checksum in given:
+        sense = pb.SENSE_MIN if own_sign > 0 else pb.SENSE_MAX
+        known = to_scalars(json.loads(features or "{}"))
+        edits.merge(pb.Instance(name=instance, sense=sense, best_known=best, features=known, checksum=checksum))
+    edits.save()
+
+    for table, key in (
+        ("stream", "position"),
+        ("declarations", "solver, version, declared"),
+        ("history", "time, kind"),
+    ):
+        _copy(session, table, name, key)
+    if stored_design:
+        design = experiments.redesign(name, old.design, msgspec.json.decode(stored_design, type=Design))
+        if old.design and old.design.size > design.size:
+            design = msgspec.structs.replace(old.design, fixed=design.fixed)
+        if session.rows(
+            """FROM stream a JOIN given_stream b USING (position)
+            WHERE a.experiment = $name AND (a.instance, a.repeat) != (b.instance, b.repeat) LIMIT 1""",
+            name=name,
+        ):
+            raise ConflictError(f"the archive deals other instances than {name!r} does; import it under another name")
+        session.rows(
+            f"UPDATE experiments SET design = $design {_OWN}", design=msgspec.json.encode(design).decode(), name=name
+        )
+        experiments.replan(session, name, design)
+    return str(name)
+
+
+def _merge_runs(session: Session, name: str) -> tuple[int, list[str]]:
+    """A run keeps its id unless another experiment has it, and its repeat unless a recorded run has taken that."""
+    session.rows(
+        "INSERT INTO recorders BY NAME FROM given_recorders WHERE recorder NOT IN (SELECT recorder FROM recorders)"
+    )
+    session.rows(
+        f"""CREATE OR REPLACE TEMP TABLE new_runs AS
+        WITH renamed AS (
+            SELECT * EXCLUDE (counted, reported_status, reported_reason) REPLACE (
+                $name AS experiment, reported_status AS status, reported_reason AS reason,
+                if(run IN (SELECT run FROM runs WHERE experiment != $name), left(md5($name || run), 24), run) AS run
+            ), number AS old_number
+            FROM given_runs WHERE reported_status != 'running'
+                AND left(md5($name || run), 24) NOT IN (SELECT run FROM runs {_OWN})
+        ), taken AS (
+            SELECT solver, version, instance, max(repeat) AS highest FROM runs {_OWN} GROUP BY ALL
+        )
+        SELECT renamed.* REPLACE (
+            (SELECT last_run FROM store) + row_number() OVER (ORDER BY old_number) AS number,
+            if(position IS NULL AND min(repeat) OVER cell <= highest,
+                highest + row_number() OVER (cell ORDER BY repeat), repeat) AS repeat
+        )
+        FROM renamed LEFT JOIN taken USING (solver, version, instance) WHERE run NOT IN (SELECT run FROM runs)
+        WINDOW cell AS (PARTITION BY solver, version, instance)""",
+        name=name,
+    )
+    if session.rows(
+        f"""FROM new_runs
+        LEFT JOIN (SELECT number AS old_number, count(*) AS found FROM given_events GROUP BY 1) USING (old_number)
+        LEFT JOIN (SELECT instance, sign AS known FROM instances {_OWN}) USING (instance)
+        WHERE status NOT IN {STATUSES} OR known IS DISTINCT FROM sign OR coalesce(found, 0) != events LIMIT 1""",
+        name=name,
+    ):
+        raise InputError("that is not a sound archive: its runs do not match its instances and events")
+    ((added,),) = session.rows("INSERT INTO runs BY NAME SELECT * EXCLUDE old_number FROM new_runs ORDER BY number")
+    session.rows(f"UPDATE store SET last_run = last_run + {added}")
+    session.rows(
+        """INSERT INTO events SELECT r.number, e.seconds, e.evaluations, e.objective, e.bound
+        FROM (SELECT *, row_number() OVER () AS place FROM given_events) e JOIN new_runs r ON e.number = r.old_number
+        ORDER BY place"""
+    )
+    ((restored,),) = session.rows("DELETE FROM deleted WHERE run IN (SELECT run FROM new_runs)")
+    _copy(session, "deleted", name, "run", "AND run NOT IN (SELECT run FROM runs)")
+    return added, [RESTORED] * bool(restored)
+
+
+def _copy(session: Session, table: str, name: str, key: str, condition: str = "") -> None:
+    """The archive's rows whose key the experiment lacks."""
+    session.rows(
+        f"""INSERT INTO {table} BY NAME FROM (SELECT * REPLACE ($name AS experiment) FROM given_{table})
+        ANTI JOIN (FROM {table} {_OWN}) USING ({key}) WHERE true {condition}""",
+        name=name,
+    )
+
+
+def _quoted(path: Path) -> str:
+    return "'{}'".format(str(path).replace("'", "''"))
