@@ -30,6 +30,10 @@ def stamp(path: Path) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
+def has_changed(path: Path, old_stamp: Stamp, old_digest: str) -> bool:
+    return not path.exists() or (stamp(path) != old_stamp and file_digest(path) != old_digest)
+
+
 @cache
 def _libraries() -> tuple[str, ...]:
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]

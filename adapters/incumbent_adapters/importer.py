@@ -127,7 +127,7 @@ class _Upload:
             budget = self._budget or result.budget
             report.end.MergeFrom(
                 pb.End(
-                    status=STATUSES[result.status],  # type: ignore[arg-type]
+                    status=STATUSES[result.status],
                     reason=result.reason,
                     events=len(result.events) // EVENT.size,
                     seconds=result.seconds,
@@ -148,7 +148,7 @@ class _Upload:
         request.sources, request.once = _digest(sorted(self._contents)), self.reading.options.append
         yield request
 
-    def _report(self, result: Result, batch: pb.RecordRequest) -> pb.Report | None:
+    def _report(self, result: Result, batch: pb.RecordRequest) -> pb.RunReport | None:
         """Add the start of a run, unless this import has already brought it."""
         options, instance = self.reading.options, result.instance
         self._originals.add(result.solver)

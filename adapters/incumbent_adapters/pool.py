@@ -27,7 +27,8 @@ class Member:
     params: dict[str, Any]
     checksum: str
     path: Path | None = None
-    stamp: fingerprints.Stamp | None = None
+    stamp: tuple[fingerprints.Stamp, str] | None = None
+    """With the file's digest."""
     index: int | None = None
     """Its place in a file that holds several."""
     generated: bool = False
@@ -83,11 +84,7 @@ class Pool:
         return list(members.values())
 
     def load(self, member: Member, name: str) -> Loaded:
-        if (
-            member.path
-            and fingerprints.stamp(member.path) != member.stamp
-            and fingerprints.file_digest(member.path) != member.checksum
-        ):
+        if member.path and member.stamp and fingerprints.has_changed(member.path, *member.stamp):
             raise ConflictError(f"{member.path} has changed while the experiment was running")
         if self._latest is None or self._latest[0] != name:
             self._latest = None
@@ -149,7 +146,7 @@ class Pool:
                     else name
                 )
                 about = replace(instance, data=None, name=own + suffix)
-                yield Member(about, params, whole, path.absolute(), stamp, index)
+                yield Member(about, params, whole, path.absolute(), (stamp, checksum), index)
 
     def _from_nothing(self, params: dict[str, Any], suffix: str) -> Member:
         if self.problem and not self._generate:

@@ -1,6 +1,7 @@
 """`--until-decided`: follows the stream until one solver is better, or those that remain are equivalent."""
 
 import json
+import time
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ from incumbent import Bench, queries
 from incumbent_adapters.progress import Progress
 from incumbent_adapters.supervisor.orders import Job
 from incumbent_proto import pb
-from incumbent_proto.errors import InputError, RefusedError
+from incumbent_proto.errors import DeliveryError, InputError, RefusedError, UnavailableError
 
 _GROWTH = 1.03
 """Looking costs a query, so it waits until the evidence has grown by this factor."""
@@ -28,7 +29,7 @@ class Race:
         self._open: Counter[int] = Counter()
         self._complete = self._looked = 0
         self._skipped: set[str] = set()
-        self._exhausted = False
+        self._exhausted, self._blind_until = False, 0.0
         self.outcome = ""
 
     def entering(self, jobs: list[Job], progress: Progress) -> Iterator[Job]:
@@ -57,6 +58,8 @@ class Race:
 
     def is_over(self, progress: Progress) -> bool:
         """Runs that were under way at a decision can undo it, and then the race goes on."""
+        self._bench.flush()
+        self._blind_until = 0
         self._look(progress)
         if self._decided:
             names = " and ".join(sorted(self._racing))
@@ -81,8 +84,14 @@ class Race:
             by="",
             per_instance=False,
         )
+        if time.monotonic() < self._blind_until:
+            return
         try:
+            self._bench.flush(5)
             rows = json.loads(self._bench.ask(self._request.experiment, query, "json").data)["rows"]
+        except (DeliveryError, UnavailableError):  # While the server is away, the solvers go on.
+            self._blind_until = time.monotonic() + 60
+            return
         except (InputError, RefusedError):
             if self._complete > len(self._solvers) + 30:  # By now it is a mistake, and not a lack of runs.
                 raise

@@ -1,8 +1,10 @@
 """Makes the runs that an experiment still lacks."""
 
+import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +12,7 @@ from typing import NamedTuple
 from incumbent import Bench
 from incumbent_adapters import spec as specs
 from incumbent_adapters.budgets import budget_for
+from incumbent_adapters.cluster import Cluster
 from incumbent_adapters.progress import Progress
 from incumbent_adapters.race import Race
 from incumbent_adapters.slots import Slots, default_jobs, setup_for
@@ -36,6 +39,8 @@ class Options:
     set: specs.Overrides = ()
     until_decided: bool = False
     margin: str | None = None
+    shard: str | None = None
+    dask: str | None = None
 
 
 def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: Options, *, progress: bool) -> Result:
@@ -46,7 +51,11 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
     spec.analysis.margin = options.margin or spec.analysis.margin
     if options.until_decided and len(spec.solvers) < 2:
         raise InputError("--until-decided needs at least two solvers")
-    with closing(Slots(setup_for(spec, folder), spec.budget.threads)) as slots:
+    shard = _parse_shard(options)
+    with ExitStack() as stack:
+        setup = setup_for(spec, folder)
+        slots: Slots | Cluster
+        slots = stack.enter_context(closing(Slots(setup, spec.budget.threads)))
         slots.begin_survey()
         bench = connect()
         survey = complete(slots.survey(), spec, folder)
@@ -54,28 +63,44 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
         request.source = specs.text_of(source, options.set)
         race = Race(bench, request) if options.until_decided else None
         plan = _declare(bench, request)
+        if options.dask:
+            slots = stack.enter_context(closing(Cluster(options.dask, setup, spec.budget.threads, bench.journal)))
 
-        wanted, cores = sum(len(position.solvers) for position in plan.missing), default_jobs(spec.budget.threads)
+        wanted, cores = sum(len(at.solvers) for at in plan.missing if shard(at)), default_jobs(spec.budget.threads)
         width = min(options.jobs or cores, max(wanted, 1))
         if width > cores and spec.budget.seconds is not None:
             print(f"warning: with {width} jobs on cores for {cores}, solvers get less than their time", file=sys.stderr)
-        journal, stored, lost = (bench.journal.folder, bench.journal.owner, width), plan.done, 0
-        with closing(Progress(spec.name, stored, stored + wanted, visible=progress)) as shown:
-            while True:
-                jobs = _jobs(plan, survey, journal)
-                for ended in slots.run(race.entering(list(jobs), shown) if race else jobs, width):
-                    shown.update(ended)
-                    lost += bool(ended and ended[1].status == "interrupted")
-                    if race and ended:
-                        race.ended(ended[0], shown)
-                if not race or race.is_over(shown):
-                    break
-                plan = _declare(bench, request)
+        journal, stored = (bench.journal.folder, bench.journal.owner, width), plan.done
+        shown = stack.enter_context(closing(Progress(spec.name, stored, stored + wanted, visible=progress)))
+        statuses: Counter[str] = Counter()
+        while True:
+            jobs = _jobs(filter(shard, plan.missing), survey, journal)
+            for ended in slots.run(race.entering(list(jobs), shown) if race else jobs, width):
+                shown.update(ended)
+                if ended:
+                    statuses[ended[1].status] += 1
+                if race and ended:
+                    race.ended(ended[0], shown)
+            if not race or race.is_over(shown):
+                break
+            plan = _declare(bench, request)
         if race:
             request.stopping = pb.STOPPING_STOPPED
             shown.say(race.outcome)
-    failed = lost + _declare(bench, request).failed  # A later run can refute an earlier one's proof.
-    return Result(spec.name, list(spec.solvers), shown.made, stored, failed)
+    failed = _declare(bench, request).failed  # A later run can refute an earlier one's proof.
+    failed = statuses["interrupted"] + (statuses["crashed"] + statuses["invalid"] if options.shard else failed)
+    return Result(spec.name, list(spec.solvers), statuses.total(), stored, failed)
+
+
+def _parse_shard(options: Options) -> Callable[[pb.Position], bool]:
+    """Which positions are this runner's."""
+    if not (parts := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", options.shard or "1/1")) or not 0 < int(
+        parts[1]
+    ) <= int(parts[2]):
+        raise InputError(f"--shard takes I/N, with I from 1 to N; not {options.shard!r}")
+    if options.shard and options.until_decided:
+        raise InputError("a race needs one runner that sees all results; use --jobs or --dask, not --shard")
+    return lambda at: (at.position - 1) % int(parts[2]) == int(parts[1]) - 1
 
 
 def _declare(bench: Bench, request: pb.DeclareRequest) -> pb.DeclareResponse:
@@ -126,11 +151,11 @@ def declaration(spec: Spec, survey: Survey) -> pb.DeclareRequest:
     return request
 
 
-def _jobs(plan: pb.DeclareResponse, survey: Survey, journal: tuple[Path, str, int]) -> Iterator[Job]:
+def _jobs(missing: Iterable[pb.Position], survey: Survey, journal: tuple[Path, str, int]) -> Iterator[Job]:
     """In the stream's order. Solvers take turns in going first, so that drift hits all alike."""
     members = {member.about.name: member for member in survey.members}
-    for at in plan.missing:
-        turn = at.position % len(at.solvers)
+    for count, at in enumerate(missing, 1):
+        turn = count % len(at.solvers)
         for solver in (*at.solvers[turn:], *at.solvers[:turn]):
             yield Job(
                 survey.versions[solver], members[at.member], at.instance, at.position, at.repeat, at.seed, journal

@@ -6,12 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from incumbent.channel import Channel
+from incumbent.chart import Chart
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError, suggest
 from incumbent_proto.messages import from_scalars
 
-FORMATS = {name.removeprefix("FORMAT_").lower(): number for name, number in pb.Format.items() if number}
-_SUFFIXES = {"md": "markdown", "txt": "text"}
+FORMATS: dict[str, Any] = {name.removeprefix("FORMAT_").lower(): number for name, number in pb.Format.items() if number}
+FORMATS_BY_SUFFIX = {f".{name}": name for name in FORMATS} | {
+    ".md": "markdown",
+    ".txt": "text",
+    ".tex": "latex",
+    ".vl": "vega_lite",
+}
 
 
 class Answer:
@@ -54,20 +60,31 @@ class Answer:
     def to_markdown(self) -> str:
         return self.render("markdown").decode()
 
+    def to_latex(self) -> str:
+        return self.render("latex").decode()
+
     def render(self, format: str) -> bytes:
         """This very answer in another format, whatever has been recorded since."""
         if format not in FORMATS:
             raise InputError(f"there is no format {format!r}; {suggest(format, FORMATS)}")
-        request = pb.RenderRequest(head=self._head, format=FORMATS[format], arrow=self.data)  # type: ignore[arg-type]
+        request = pb.RenderRequest(head=self._head, format=FORMATS[format], arrow=self.data)
         return b"".join(part.data for part in self._channel.call("Render", request))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it in the format that the file's extension names."""
-        suffix = Path(path).suffix.lower().removeprefix(".")
-        Path(path).write_bytes(self.render(_SUFFIXES.get(suffix, suffix)))
+        if (suffix := Path(path).suffix.lower()) not in FORMATS_BY_SUFFIX:
+            raise InputError(
+                f"cannot tell a format from {Path(path).name!r}; end it with .pdf, .svg, .png, .html, .csv, "
+                ".json, .md or .tex"
+            )
+        Path(path).write_bytes(self.render(FORMATS_BY_SUFFIX[suffix]))
+
+    @cached_property
+    def chart(self) -> Chart:
+        return Chart(self.render)
 
     def __repr__(self) -> str:
-        return self._head.text
+        return self._head.text or self.headline
 
-    def _repr_html_(self) -> str:
-        return self._head.html
+    def _repr_html_(self) -> str | None:
+        return self._head.html or None

@@ -23,13 +23,17 @@ _PATIENCE = 30.0
 Store = str | os.PathLike[str] | None
 
 
-def connect(store: Store = None, *, token: str | None = None, patience: float = _PATIENCE) -> "Bench":
+def connect(store: Store = None, *, token: str | None = None, patience: float | None = None) -> "Bench":
     """Connect to a folder, `grpc://HOST:PORT` or `grpcs://HOST:PORT`.
 
     The defaults are `INCUMBENT_STORE` (or else `./.incumbent`) and `INCUMBENT_TOKEN`. A folder is created if need be,
     and needs no token. Queries and closing wait up to `patience` seconds for what has been recorded to be delivered.
     """
     token = token or os.environ.get("INCUMBENT_TOKEN")
+    try:
+        patience = patience or float(os.environ.get("INCUMBENT_PATIENCE") or _PATIENCE)
+    except ValueError:
+        raise InputError("INCUMBENT_PATIENCE must be a number of seconds") from None
     return Bench(Channel(store_or_default(store), token and token.strip()), patience)
 
 
@@ -102,6 +106,8 @@ class Bench:
         set: Sequence[str] | Mapping[str, Any] = (),
         until_decided: bool = False,
         margin: str | None = None,
+        shard: str | None = None,
+        dask: str | None = None,
         progress: bool = True,
     ) -> Experiment:
         """Make the missing runs of an experiment file, or of a dict shaped like one, which may hold functions.
@@ -111,7 +117,7 @@ class Bench:
         """
         from incumbent_adapters.runner import Options, run_experiment
 
-        options = Options(jobs=jobs, set=set, until_decided=until_decided, margin=margin)
+        options = Options(jobs=jobs, set=set, until_decided=until_decided, margin=margin, shard=shard, dask=dask)
         return self.experiment(run_experiment(lambda: self, experiment, options, progress=progress).experiment)
 
     def import_table(self, table: Any, experiment: str, **options: Any) -> Experiment:
@@ -139,9 +145,13 @@ class Bench:
         request = getattr(pb, f"{method}Request")(experiment=experiment, format=FORMATS[format])
         return Answer(self.channel, self.channel.call(method, fill(request, vars(query))))
 
-    def flush(self) -> None:
+    def flush(self, patience: float | None = None) -> None:
         """Wait until the server has acknowledged everything that has been recorded."""
-        self._shipper.flush(self._patience)
+        self._shipper.flush(patience or self._patience)
+
+    def deliver(self, *, refused: bool = False) -> None:
+        """Deliver what earlier processes have left in this machine's journal, and with `refused` what was set aside."""
+        self._shipper.deliver(self._patience, refused=refused)
 
     def close(self) -> None:
         """Deliver what is waiting. Raises `DeliveryError` if results were refused, or still wait in the journal."""

@@ -112,14 +112,23 @@ class Channel:
                     ("grpc.max_receive_message_length", -1),
                     ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(target))),
                     ("grpc.use_local_subchannel_pool", 1),
+                    ("grpc.keepalive_time_ms", 300_000),  # Notices a connection that has died in silence.
                     ("grpc.initial_reconnect_backoff_ms", 100),
                     ("grpc.max_reconnect_backoff_ms", 2000),
                 ]
                 secure = self.store.startswith("grpcs://")
                 self._open = (
                     (os.getpid(), target),
-                    grpc.secure_channel(target, grpc.ssl_channel_credentials(), options)
+                    grpc.secure_channel(target, grpc.ssl_channel_credentials(_trusted()), options)
                     if secure
                     else grpc.insecure_channel(target, options),
                 )
             return self._open[1]
+
+
+def _trusted() -> bytes | None:
+    """The certificates to trust, where they are not the system's."""
+    try:
+        return Path(file).read_bytes() if (file := os.environ.get("INCUMBENT_CA_FILE")) else None
+    except OSError as error:
+        raise errors.InputError(f"INCUMBENT_CA_FILE: {error}") from None

@@ -15,7 +15,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from incumbent import queries
-from incumbent.answer import Answer
+from incumbent.answer import FORMATS_BY_SUFFIX, Answer
 from incumbent.journal import Journal
 from incumbent.run import Budget, Run
 from incumbent.shipper import FOREIGN
@@ -107,6 +107,14 @@ class Experiment:
             known = None if best_known is None else float(best_known)
             start.instance.MergeFrom(pb.Instance(best_known=known, features=to_scalars(features)))
         return Run(self._journal, start, limit)
+
+    def report(self, path: str | PathLike[str], **options: Any) -> Answer:
+        """Write a page that works offline, or to a .md file a short form. It takes the options of `compare`."""
+        if (format := FORMATS_BY_SUFFIX.get(Path(path).suffix.lower())) not in ("html", "markdown"):
+            raise InputError(f"a report is written to a .html or .md file, not to {Path(path).name!r}")
+        answer = self.bench.ask(self.name, queries.checked(queries.Report, **options), format)
+        Path(path).write_bytes(answer.data)
+        return answer
 
     def sql(self, query: str, format: str = "arrow") -> Answer:
         """Query the tables `runs`, `events`, `instances` and `solvers`. They are fetched, and queried here."""

@@ -103,6 +103,8 @@ class Runs(Selection):
     """Only runs with this status."""
     details: bool | None = None
     """Add each run's log, solution and provenance."""
+    latest: int | None = None
+    """Only so many, of those that arrived last."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -111,6 +113,8 @@ class Events(Selection):
 
     run: str | None = None
     """Only the run whose id starts like this."""
+    clock: Literal["seconds", "evaluations"] | None = None
+    """The clock of the chart."""
 
 
 @dataclass(eq=False, repr=False)
@@ -198,6 +202,11 @@ class Curves(Inference, Measure, Selection):
 @dataclass(kw_only=True, eq=False, repr=False)
 class Audit(Testing, Inference, Measure, Selection):
     """Check the experiment for the ways in which comparisons mislead, and say what to do about each."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Report(Testing, Inference, Measure, Selection):
+    """Write the verdict, charts, failures, audit and a methods paragraph as one page that works offline."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

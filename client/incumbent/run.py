@@ -174,7 +174,7 @@ class Run:
         self._journal.check(self._trace)
         if self._counter:
             self._counter.close()
-        end.status = end.status or STATUSES[self.status]  # type: ignore[assignment]
+        end.status = end.status or STATUSES[self.status]
         end.seconds, end.gap = self.seconds, self.gap
         if (evaluations := self.evaluations) is not None:
             end.evaluations = evaluations
@@ -209,10 +209,10 @@ class Run:
 
     def _begin(self, start: pb.Start) -> None:
         start.recorder = self._journal.writer
-        self._journal.message(pb.RecordRequest(reports=[pb.Report(run=self.id, start=start)]).SerializeToString())
+        self._journal.message(pb.RecordRequest(reports=[pb.RunReport(run=self.id, start=start)]).SerializeToString())
 
     def _spent(self) -> BudgetSpent:
         return BudgetSpent(self)
 
     def _finish(self, end: pb.End) -> None:
-        self._journal.message(pb.RecordRequest(reports=[pb.Report(run=self.id, end=end)]).SerializeToString())
+        self._journal.message(pb.RecordRequest(reports=[pb.RunReport(run=self.id, end=end)]).SerializeToString())

@@ -1,10 +1,12 @@
 """Delivers journals to the server, and deletes what has been acknowledged."""
 
+import math
 import os
 import sys
 import threading
 import time
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -13,7 +15,7 @@ from weakref import WeakSet
 from incumbent.channel import Channel
 from incumbent.reader import Events, Reader, segments
 from incumbent_proto import pb
-from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError
+from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError, UnavailableError
 from incumbent_proto.locks import Lock, is_held
 
 _BATCH_BYTES = 6 << 20
@@ -32,6 +34,9 @@ class Shipper:
         self._lock = Lock(folder / f"{self.owner}.owner")
         self._lock.acquire()
         self._owners = {self.owner}
+        self._answerable = {self.owner}
+        """The owners whose undelivered or refused results are an error here."""
+        self._gave_up, self._failures = -math.inf, 0
         self._readers: dict[str, Reader] = {}
         self._warnings: list[str] = []
         self._refusals: dict[str, str] = {}
@@ -62,28 +67,55 @@ class Shipper:
             finally:
                 self._busy.release()
             time.sleep(_PAUSE)
-        if self._waiting():
+        self._gave_up = time.monotonic()
+        if waiting := self._waiting():
             raise DeliveryError(
-                f"results are not delivered: {cause}\n"
+                f"{self._describe(waiting)} not delivered: {cause}\n"
                 f"They wait in {self.folder}, and the next connection from this machine delivers them."
             )
+
+    def deliver(self, patience: float, *, refused: bool) -> None:
+        """As `flush`, but what ended connections have left counts as this one's own."""
+        self._answerable = self._owners
+        for path in sorted(self.folder.glob("refused/*.batch")) if refused else ():
+            with self._busy:
+                self._send(
+                    batch := pb.RecordRequest.FromString(path.read_bytes()), patience, {range(len(batch.reports))}
+                )
+            path.unlink()
+        self.flush(patience)
 
     def close(self, patience: float) -> None:
         if self._closed.is_set() or self._pid != os.getpid():
             return
         self._closed.set()
         try:
-            self.flush(patience)
+            self.flush(
+                min(patience, 1) if time.monotonic() - self._gave_up < 5 else patience
+            )  # Not all that time twice.
         finally:
             self._lock.close(remove=True)
         if self._refusals:
             raise DeliveryError(
                 f"the store refused {len(self._refusals):,} run(s): {next(iter(self._refusals.values()))}\n"
-                f"They are kept in {self.folder / 'refused'}."
+                f"They are kept in {self.folder / 'refused'}, and `incumbent deliver --refused` sends them again."
             )
 
-    def _waiting(self) -> bool:
-        return any(name.startswith(self.owner) for name in segments(self.folder))
+    def _waiting(self) -> dict[str, list[Path]]:
+        """The segments with something that the server has not acknowledged."""
+        own = {
+            name: paths for name, paths in segments(self.folder).items() if name.partition("-")[0] in self._answerable
+        }
+        return {name: paths for name, paths in own.items() if any(self._unsent(name, paths))}
+
+    def _unsent(self, name: str, paths: list[Path]) -> Iterator[bytes | Events]:
+        reader = copy(self._readers.get(name, Reader()))
+        return (item for path in paths for item in reader.read(path))
+
+    def _describe(self, waiting: dict[str, list[Path]]) -> str:
+        items = (item for name, paths in waiting.items() for item in self._unsent(name, paths))
+        reports = ([item] if isinstance(item, Events) else pb.RecordRequest.FromString(item).reports for item in items)
+        return f"results of {len({report.run for each in reports for report in each}):,} run(s) are"
 
     def _adopt_orphans(self) -> None:
         owners = {path.name[: len(self.owner)] for path in self.folder.glob("*.*")}
@@ -124,7 +156,7 @@ class Shipper:
                         size += len(item.packed)
                     else:
                         size += batch.MergeFromString(item)
-            if owner == self.owner:
+            if owner in self._answerable:
                 mine.add(range(before, len(batch.reports)))
             if gone:
                 batch.gone.append(writer)
@@ -145,10 +177,19 @@ class Shipper:
             (response,) = self._channel.call("Record", batch, timeout=timeout)
             refusals = {remark.run: remark.text for remark in response.refusals}
             self._warnings += [remark.text for remark in response.warnings]
-        except InputError as error:
+        except (AccessError, UnavailableError):
+            raise
+        except Error as error:
+            # A batch on which the server fails again and again must not block the journal for ever.
+            self._failures += 1
+            if not isinstance(error, InputError) and self._failures < 3:
+                raise
             refusals = {report.run: str(error) for report in batch.reports}
+        self._failures = 0
         if refusals:
-            refused = pb.RecordRequest(reports=[report for report in batch.reports if report.run in refusals])
+            refused = pb.RecordRequest(
+                recorders=batch.recorders, reports=[report for report in batch.reports if report.run in refusals]
+            )
             (aside := self.folder / "refused").mkdir(exist_ok=True)
             (aside / f"{time.time_ns()}.batch").write_bytes(refused.SerializeToString())
             own = {batch.reports[index].run for indexes in mine for index in indexes}

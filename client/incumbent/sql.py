@@ -75,7 +75,7 @@ def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
             f"the result is past the limit of {limits.MESSAGE_BYTES >> 20} MiB; use LIMIT, or export an archive"
         )
     head = pb.Head(headline=f"{len(table):,} row{'s' * (len(table) != 1)}", method=to_scalars({"query": "sql"}))
-    request = pb.RenderRequest(head=head, format=FORMATS[format], arrow=data.getvalue())  # type: ignore[arg-type]
+    request = pb.RenderRequest(head=head, format=FORMATS[format], arrow=data.getvalue())
     return Answer(bench.channel, bench.channel.call("Render", request))
 
 

@@ -28,10 +28,18 @@ def build() -> App:
     )
     commands: dict[str, list[Any]] = {
         "Run": [running.demo, running.init, running.run, running.replay, running.plugins],
-        "Look": [asking.status, asking.runs, asking.events, asking.stream, asking.sample, sharing.sql],
+        "Look": [
+            asking.status,
+            asking.runs,
+            asking.events,
+            asking.stream,
+            asking.sample,
+            sharing.sql,
+            serving.dashboard,
+        ],
         "Ask": [asking.summary, asking.compare, asking.rank, asking.curves, asking.plan, asking.audit],
-        "Share": [sharing.import_, sharing.export],
-        "Serve": [serving.serve, serving.token, sharing.delete],
+        "Share": [sharing.report, sharing.import_, sharing.export],
+        "Serve": [serving.serve, serving.token, serving.deliver, sharing.delete],
     }
     for place, (title, functions) in enumerate(commands.items()):
         group = Group(title, sort_key=place)

@@ -1,7 +1,9 @@
 """Options that commands share."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -20,13 +22,17 @@ Store = Annotated[
 ]
 
 
-def connect_existing(store: str | None) -> incumbent.Bench:
+def need_existing(store: str | None) -> None:
     """A question must not create a store, as a mistyped path would."""
     folder = Channel(store_or_default(store), None).folder
     if folder and not folder.database.exists():
         raise NotFoundError(
             f"there is no store in {folder.path}; pass --store, or begin with `incumbent demo` or `init`"
         )
+
+
+def connect_existing(store: str | None) -> incumbent.Bench:
+    need_existing(store)
     return incumbent.connect(store)
 
 
@@ -35,8 +41,10 @@ class Output:
     store: Store = None
     json: bool = False
     """Print the whole answer as JSON."""
-    format: Literal["text", "json", "csv", "markdown"] | None = None
-    """Print the table, with all its columns, in this format."""
+    format: Literal["text", "json", "csv", "markdown", "latex"] | None = None
+    """Print the table in this format."""
+    plot: Path | None = None
+    """Also write the chart to this file: SVG, PDF, PNG or HTML."""
 
     @property
     def chosen(self) -> str:
@@ -45,14 +53,18 @@ class Output:
         return "json" if self.json else self.format or "text"
 
     def show(self, bench: incumbent.Bench, experiment: str, query: Any) -> incumbent.Answer:
-        answer = bench.ask(experiment, query, self.chosen)
-        self.print(answer)
-        return answer
+        return self.give(lambda format: bench.ask(experiment, query, format))
 
-    def print(self, answer: incumbent.Answer) -> None:
+    def give(self, ask: Callable[[str], incumbent.Answer]) -> incumbent.Answer:
+        """The chart and the table come from one answer, so they agree even while runs arrive."""
+        chosen = self.chosen
+        answer = ask("arrow" if self.plot else chosen)
+        if self.plot:
+            answer.save(self.plot)
         sys.stdout.flush()
-        sys.stdout.buffer.write(answer.data)
+        sys.stdout.buffer.write(answer.render(chosen) if self.plot else answer.data)
         sys.stdout.flush()
         if self.chosen not in ("text", "json"):
             for note in answer.notes:
                 print(f"note: {note}", file=sys.stderr)
+        return answer

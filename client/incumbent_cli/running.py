@@ -28,6 +28,8 @@ def run(
     set: list[str] | None = None,
     until_decided: bool = False,
     margin: str | None = None,
+    shard: str | None = None,
+    dask: str | None = None,
     store: Store = None,
     json: bool = False,
 ) -> int:
@@ -43,6 +45,10 @@ def run(
         Stop as soon as one solver is better, or all are equivalent. A solver that is beaten stops using time.
     margin
         A difference too small to matter, like 0.5%.
+    shard
+        Make only this part of the runs, like 3/8, for job arrays. Shards count from 1.
+    dask
+        Run on the workers of the Dask scheduler at this address.
     json
         Print the experiment's status as JSON instead of the verdict.
     """
@@ -51,13 +57,13 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
-        options = Options(jobs=jobs, set=set or (), until_decided=until_decided, margin=margin)
+        options = Options(jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask)
         result = run_experiment(connect, file, options, progress=True)
         tally = f"{result.experiment}: made {result.made:,} runs" + f", and had {result.stored:,}" * bool(result.stored)
         print(tally + f"; {result.failed:,} crashed or are invalid" * bool(result.failed), file=sys.stderr)
         if json:
             Output(json=True).show(connect(), result.experiment, queries.Status())
-        else:
+        elif not shard:
             _show_results(connect(), result.experiment, result.solvers)
     return 1 if result.failed else 0
 
@@ -89,10 +95,13 @@ def demo(*, jobs: Jobs = None, store: Store = None) -> int:
     file = write_demo(Path("incumbent-demo"))
     print(f"Running {file}: three solvers on 30 Taillard job shops, 0.5 s each", file=sys.stderr)
     code = run(file, jobs=jobs, store=store)
+    with incumbent.connect(store) as bench:
+        bench.experiment("demo").report(page := file.with_name("report.html"))
+    print(f"\nThe report, with charts, is in {page}")
     suggestions = {
-        "compare demo annealing restarts --at 0.05s": "who leads early on?",
+        "compare demo annealing restarts --over-time": "who leads when?",
         "summary demo --normalize gap --by jobs,machines": "the gap to the best known, by size",
-        "runs demo --solvers annealing": "every run",
+        "dashboard": "explore it in the browser",
         f"run {file} --set design.runs=60": "add more runs",
         "init": "start an experiment of your own",
     }

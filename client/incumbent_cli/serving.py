@@ -2,15 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from cyclopts import App
 
 import incumbent
+from incumbent.answer import FORMATS
 from incumbent.bench import store_or_default
 from incumbent.channel import Channel
 from incumbent.embedded import server_command
-from incumbent_cli.options import Store
+from incumbent_cli.options import FLAT, Output, Store, connect_existing, need_existing
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 
@@ -20,6 +21,7 @@ token = App(name="token", help="Manage the tokens with which others use a served
 def serve(
     *,
     listen: str = "127.0.0.1:7420",
+    web: str | None = None,
     store: Store = None,
     certificate: Path | None = None,
     key: Path | None = None,
@@ -31,6 +33,8 @@ def serve(
     ----------
     listen
         HOST:PORT (127.0.0.1:7420). Beyond loopback it needs TLS, or --behind-proxy.
+    web
+        HOST:PORT for the dashboard, /metrics and /health.
     certificate
         The TLS certificate chain, as PEM.
     key
@@ -38,10 +42,35 @@ def serve(
     behind_proxy
         State that a proxy in front provides TLS.
     """
+    given = {"listen": listen, "web": web, "certificate": certificate, "key": key}
+    _become_server(
+        store, *(f"--{name}={value}" for name, value in given.items() if value), *["--behind-proxy"] * behind_proxy
+    )
+
+
+def dashboard(*, port: int = 7421, store: Store = None) -> None:
+    """Show a folder's experiments in the browser, live. For a served store, use serve --web."""
+    need_existing(store)
+    _become_server(store, "--listen=127.0.0.1:0", f"--web=127.0.0.1:{port}", "--sign-in")
+
+
+def deliver(*, refused: bool = False, store: Store = None) -> None:
+    """Deliver the results that wait in this machine's journal.
+
+    Parameters
+    ----------
+    refused
+        Also send again what the store has refused, once the cause is mended.
+    """
+    with connect_existing(store) as bench:
+        bench.deliver(refused=refused)
+    print("Nothing waits any more.")
+
+
+def _become_server(store: str | None, *arguments: str) -> None:
     if (folder := Channel(store_or_default(store), None).folder) is None:
-        raise InputError("serve needs a folder as its --store, not an address")
-    files = [f"--{name}={path}" for name, path in (("certificate", certificate), ("key", key)) if path]
-    command = [*server_command(folder), f"--listen={listen}", *files, *["--behind-proxy"] * behind_proxy]
+        raise InputError("this needs a folder as its --store, not an address")
+    command = [*server_command(folder), *arguments]
     os.execv(command[0], command)
 
 
@@ -58,3 +87,24 @@ def create(name: str, /, *, role: Literal["read", "write", "admin"] = "write", s
     """
     with incumbent.connect(store) as bench:
         print(bench.channel.call("CreateToken", pb.CreateTokenRequest(name=name, role=role))[0].token)
+
+
+@token.command(name="list")
+def list_(*, output: Annotated[Output | None, FLAT] = None) -> None:
+    """List the tokens' names and roles."""
+    output = output or Output()
+    with connect_existing(output.store) as bench:
+        channel = bench.channel
+        output.give(
+            lambda format: incumbent.Answer(
+                channel, channel.call("ListTokens", pb.ListTokensRequest(format=FORMATS[format]))
+            )
+        )
+
+
+@token.command
+def revoke(name: str, /, *, store: Store = None) -> None:
+    """Revoke a token at once, also for streams that are open."""
+    with connect_existing(store) as bench:
+        bench.channel.call("RevokeToken", pb.RevokeTokenRequest(name=name))
+    print(f"Revoked {name}")

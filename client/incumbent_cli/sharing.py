@@ -80,11 +80,27 @@ def export(
     print(f"Wrote {names[-1]}")
 
 
+def report(
+    experiment: str,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o", help="FILE.html, or FILE.md for a short form.")] = Path(
+        "report.html"
+    ),
+    query: Annotated[queries.Report | None, FLAT] = None,
+    store: Store = None,
+) -> None:
+    """Write the verdict, charts, failures, audit and a methods paragraph as one page that works offline."""
+    with connect_existing(store) as bench:
+        print(bench.experiment(experiment).report(output, **vars(query or queries.Report())).headline)
+    print(f"Wrote {output}")
+
+
 def sql(experiment: str, query: str, /, *, output: Annotated[Output | None, FLAT] = None) -> None:
     """Query an experiment's tables with DuckDB's SQL: runs, events, instances and solvers."""
     output = output or Output()
     with connect_existing(output.store) as bench:
-        output.print(bench.experiment(experiment).sql(query, output.chosen))
+        output.give(lambda format: bench.experiment(experiment).sql(query, format))
 
 
 def delete(

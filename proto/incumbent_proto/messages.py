@@ -15,7 +15,9 @@ Sense = Literal["min", "max"]
 
 SERVICE = pb.DESCRIPTOR.services_by_name["IncumbentService"]
 EVENT = struct.Struct("<4d")
-STATUSES = {name.removeprefix("RUN_STATUS_").lower(): number for name, number in pb.RunStatus.items() if number}
+STATUSES: dict[str, Any] = {
+    name.removeprefix("RUN_STATUS_").lower(): number for name, number in pb.RunStatus.items() if number
+}
 PROOFS = ("optimal", "infeasible", "unbounded")
 SIGNS = {pb.SENSE_MIN: 1, pb.SENSE_MAX: -1}
 """An objective times its sign is a cost: lower is better."""

@@ -19,6 +19,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m incumbent_server")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--listen", help="HOST:PORT; without it, the server is embedded and exits when it is idle")
+    parser.add_argument("--web", help="HOST:PORT")
+    parser.add_argument("--sign-in", action="store_true")
     parser.add_argument("--certificate", type=Path)
     parser.add_argument("--key", type=Path)
     parser.add_argument("--behind-proxy", action="store_true")

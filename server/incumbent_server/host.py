@@ -8,11 +8,12 @@ import platform
 import re
 import secrets
 import signal
+import socket
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import grpc
 
@@ -20,8 +21,10 @@ from incumbent_proto import limits
 from incumbent_proto.errors import Error, InputError, UnavailableError
 from incumbent_proto.folder import Address, Folder
 from incumbent_proto.locks import Lock
-from incumbent_server.rpc import Service
+from incumbent_server.calls import Calls
+from incumbent_server.rpc import Guard, Service
 from incumbent_server.store import Store
+from incumbent_server.store.tokens import Holder
 
 log = logging.getLogger("incumbent")
 _IDLE_SECONDS = 30
@@ -31,6 +34,9 @@ _DRAIN_SECONDS = 20
 class Options(NamedTuple):
     folder: Path
     listen: str | None
+    web: str | None
+    sign_in: bool
+    """Print a link that signs in to the dashboard for as long as this server lives."""
     certificate: Path | None
     key: Path | None
     behind_proxy: bool
@@ -38,6 +44,11 @@ class Options(NamedTuple):
 
 def main(options: Options) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    if sys.platform != "win32":
+        import resource
+
+        with suppress(ValueError):  # Every client holds a connection, and the usual limit is 1,024 files.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
         asyncio.run(_serve(options))
     except (Error, OSError) as error:
@@ -48,9 +59,9 @@ def main(options: Options) -> NoReturn:
 
 async def _serve(options: Options) -> None:
     folder = Folder(options.folder)
-    service = Service(owner_token=secrets.token_urlsafe(32))
+    calls, owner_token = Calls(), secrets.token_urlsafe(32)
     server = grpc.aio.server(
-        interceptors=[service.guard],
+        interceptors=[Guard(calls)],
         options=[
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
@@ -59,25 +70,28 @@ async def _serve(options: Options) -> None:
         ],
     )
     public = _listen(server, options)
+    web = options.web and _bind(options)
     local_port = server.add_insecure_port("127.0.0.1:0")
     with ExitStack() as starting:
         if public:  # The client that starts an embedded server holds this lock for it.
             folder.create()
             starting.enter_context(Lock(folder.start_lock))
         lock = _take(folder, replace=bool(public))
-        store = Store(folder.database)
-        await service.attach(server, store)
+        calls.store = store = Store(folder.database)
+        store.tokens.admit(owner_token, Holder("owner", "admin"))
+        await (service := Service(calls)).attach(server)
         await server.start()
-        folder.write_address(Address(platform.node(), os.getpid(), local_port, service.owner_token, not public))
+        folder.write_address(Address(platform.node(), os.getpid(), local_port, owner_token, not public))
+    site = _start_web(calls, web, options) if web else None
     gc.freeze()
-    if public:
-        print(f"Serving {folder.path} on {public}", flush=True)
 
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    while not stop.is_set() and (public or service.idle_seconds() < _IDLE_SECONDS):
+    if public:
+        print(_greeting(options, public, web or None, store), flush=True)
+    while not stop.is_set() and (public or calls.idle_seconds() < _IDLE_SECONDS):
         if lock.removed():
             # Closing the database would touch files by name, and the names may by now be another store's.
             log.warning("%s was removed, so its server ends", folder.path)
@@ -87,34 +101,86 @@ async def _serve(options: Options) -> None:
 
     folder.address.unlink(missing_ok=True)
     await service.drain()
-    await server.stop(_DRAIN_SECONDS)
+    stopping = asyncio.create_task(server.stop(_DRAIN_SECONDS))
+    if site:
+        site[0].should_exit = True
+        await site[1]
+    while calls.working and not stopping.done():
+        await asyncio.sleep(0.01)
+    await asyncio.wait([stopping], timeout=0.2)  # What is left by then is idle streams.
+    await server.stop(0)
     store.close()
     lock.close()
+    if public:
+        log.info("stopped")
+    os._exit(0)  # A query whose caller has gone may still be at work.
+
+
+def _checked(option: str, address: str, options: Options) -> tuple[str, int]:
+    if not (parts := re.fullmatch(r"(\S+):(\d{1,5})", address)) or int(parts[2]) > 65535:
+        raise InputError(f"{option} takes HOST:PORT, not {address!r}")
+    if bool(options.certificate) != bool(options.key):
+        raise InputError("TLS needs both --certificate and --key")
+    if not (re.fullmatch(r"localhost|127(\.\d+){3}|\[::1\]", parts[1]) or options.certificate or options.behind_proxy):
+        raise InputError(
+            f"on {parts[1]}, tokens would cross the network in the clear; "
+            "pass --certificate and --key, or --behind-proxy if a proxy provides TLS"
+        )
+    return parts[1], int(parts[2])
 
 
 def _listen(server: grpc.aio.Server, options: Options) -> str | None:
     """Bind the public address, and return it as clients write it."""
     if options.listen is None:
         return None
-    if not (address := re.fullmatch(r"(\S+):(\d{1,5})", options.listen)) or int(address[2]) > 65535:
-        raise InputError(f"--listen takes HOST:PORT, not {options.listen!r}")
-    if bool(options.certificate) != bool(options.key):
-        raise InputError("TLS needs both --certificate and --key")
-    loopback = re.fullmatch(r"localhost|127(\.\d+){3}|\[::1\]", address[1])
-    if not (loopback or options.certificate or options.behind_proxy):
-        raise InputError(
-            f"on {address[1]}, tokens would cross the network in the clear; "
-            "pass --certificate and --key, or --behind-proxy if a proxy provides TLS"
-        )
+    host, _ = _checked("--listen", options.listen, options)
     try:
         if options.certificate and options.key:
             pair = (options.key.read_bytes(), options.certificate.read_bytes())
-            return f"grpcs://{address[1]}:{server.add_secure_port(options.listen, grpc.ssl_server_credentials([pair]))}"
-        return f"grpc://{address[1]}:{server.add_insecure_port(options.listen)}"
+            return f"grpcs://{host}:{server.add_secure_port(options.listen, grpc.ssl_server_credentials([pair]))}"
+        return f"grpc://{host}:{server.add_insecure_port(options.listen)}"
     except RuntimeError:
         causes = "the port is in use, or the address is not this machine's"
         causes += ", or the certificate and key are not a PEM pair" * bool(options.key)
         raise UnavailableError(f"cannot listen on {options.listen}: {causes}") from None
+
+
+def _bind(options: Options) -> socket.socket:
+    host, port = _checked("--web", str(options.web), options)
+    try:
+        return socket.create_server((host.strip("[]"), port), family=socket.AF_INET6 if "[" in host else socket.AF_INET)
+    except OSError as error:
+        raise UnavailableError(f"cannot listen on {options.web}: {error.strerror}") from None
+
+
+def _start_web(calls: Calls, bound: socket.socket, options: Options) -> tuple[Any, asyncio.Task[None]]:
+    import uvicorn
+
+    from incumbent_server.web import Dashboard
+
+    files: dict[str, Any] = {"ssl_certfile": options.certificate, "ssl_keyfile": options.key}
+    config = uvicorn.Config(
+        Dashboard(calls).app(),
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        lifespan="off",
+        timeout_graceful_shutdown=5,
+        **files,
+    )
+    site = uvicorn.Server(config)
+    site.capture_signals = nullcontext  # type: ignore[assignment,method-assign]
+    return site, asyncio.create_task(site.serve([bound]))
+
+
+def _greeting(options: Options, public: str, web: socket.socket | None, store: Store) -> str:
+    if web is None:
+        return f"Serving {options.folder} on {public}"
+    address = f"http{'s' * bool(options.key)}://{str(options.web).rpartition(':')[0]}:{web.getsockname()[1]}/"
+    if not options.sign_in:
+        return f"Serving {options.folder} on {public} and {address}"
+    store.tokens.admit(token := secrets.token_urlsafe(24), Holder("dashboard", "read"))
+    return f"The dashboard of {options.folder} is at {address}login?token={token}\nCtrl-C stops it."
 
 
 def _take(folder: Folder, *, replace: bool) -> Lock:

@@ -2,71 +2,64 @@
 
 import asyncio
 import logging
-import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from incumbent_proto import pb
 from incumbent_proto.errors import AccessError, Error, InputError, UnavailableError
-from incumbent_proto.messages import SERVICE
-from incumbent_server import analysis, render, transfer
+from incumbent_proto.messages import EVENT, SERVICE
+from incumbent_server import analysis, metrics, render, report, transfer
+from incumbent_server.analysis.answer import Answer, count
 from incumbent_server.analysis.deletion import delete
-from incumbent_server.store import Store
-from incumbent_server.store.tokens import ROLES, Holder
+from incumbent_server.calls import Calls
 
 log = logging.getLogger("incumbent")
 Context = grpc.aio.ServicerContext[Any, Any]
+Rendered = tuple[pb.Head, bytes]
 _PART_BYTES = 1 << 20
-
-NEEDED_ROLE = {
-    **dict.fromkeys(("Open", "Render", "Export", "ServerReflectionInfo", *analysis.QUERIES), "read"),
-    **dict.fromkeys(("Declare", "Record", "Import"), "write"),
-    **dict.fromkeys(("Delete", "CreateToken"), "admin"),
-}
-"""A method that is not listed here is closed to everyone."""
 
 
 class Service:
-    store: Store
-
-    def __init__(self, owner_token: str) -> None:
-        self.owner_token = owner_token
-        self.guard = _Guard(self.authorise)
+    def __init__(self, calls: Calls) -> None:
+        self._calls, self._store = calls, calls.store
         self._health = health.aio.HealthServicer()
-        self._readers = ThreadPoolExecutor(max(2, min(os.cpu_count() or 2, 8)), "query")
-        self._calls, self._last_call = 0, time.monotonic()
 
-    async def attach(self, server: grpc.aio.Server, store: Store) -> None:
-        self.store = store
-        store.tokens.admit(self.owner_token, Holder("owner", "admin"))
-        handlers = {
-            "Open": self._unary(store.open),
-            "Declare": self._unary(self._declare),
+    async def attach(self, server: grpc.aio.Server) -> None:
+        store = self._store
+        unary: dict[str, Callable[[Any, str], Any]] = {
+            "Open": lambda request, _: store.open(request),
+            "Declare": self._declare,
+            "Delete": partial(delete, store),
+            "CreateToken": lambda r, _: pb.CreateTokenResponse(token=store.tokens.create(r.name, r.role)),
+            "RevokeToken": lambda request, _: self._revoke(request.name),
+        }
+        answering: dict[str, Callable[[Any], Rendered]] = {
+            "Render": render.again,
+            "Report": partial(report.write, store),
+            "ListTokens": self._list_tokens,
+            **dict.fromkeys(analysis.QUERIES, lambda r: render.answer(analysis.ask(store, r), r.format)),
+        }
+        handlers: dict[str, Any] = {
+            **{name: partial(self._unary, name, function) for name, function in unary.items()},
+            **{name: partial(self._answer, name, function) for name, function in answering.items()},
             "Record": self._record,
             "Import": self._import,
             "Export": self._export,
-            "Delete": self._delete,
-            "Render": partial(self._answer, render.again),
-            "CreateToken": self._unary(lambda r: pb.CreateTokenResponse(token=store.tokens.create(r.name, r.role))),
-            **dict.fromkeys(analysis.QUERIES, partial(self._answer, self._query)),
         }
         kinds = {False: "unary", True: "stream"}
+        # Requests are parsed inside the call, so that a malformed one gets a clear error.
         methods = {
             method.name: getattr(
                 grpc, f"{kinds[method.client_streaming]}_{kinds[method.server_streaming]}_rpc_method_handler"
-            )(
-                handlers[method.name],
-                getattr(pb, method.input_type.name).FromString,
-                getattr(pb, method.output_type.name).SerializeToString,
-            )
+            )(handlers[method.name], None, getattr(pb, method.output_type.name).SerializeToString)
             for method in SERVICE.methods
         }
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE.full_name, methods)])
@@ -77,117 +70,122 @@ class Service:
     async def drain(self) -> None:
         await self._health.enter_graceful_shutdown()
 
-    def idle_seconds(self) -> float:
-        return 0 if self._calls else time.monotonic() - self._last_call
-
-    def authorise(self, method: str, metadata: Any) -> Holder:
-        header = dict(tuple(item) for item in metadata or ()).get("authorization", "")
-        holder = self.store.tokens.holder(header.partition(" ")[2])
-        if holder is None:
-            cause = "the token is unknown or revoked" if header else "the store needs a token"
-            raise _UnknownTokenError(f"{cause}; set INCUMBENT_TOKEN to one from `incumbent token create`")
-        needed = NEEDED_ROLE.get(method)
-        if needed is None or ROLES.index(holder.role) < ROLES.index(needed):
-            raise AccessError(f"the token {holder.name!r} has the role {holder.role}, and {method} needs {needed}")
-        return holder
-
-    def _declare(self, request: pb.DeclareRequest) -> pb.DeclareResponse:
+    def _declare(self, request: pb.DeclareRequest, _: str) -> pb.DeclareResponse:
         analysis.check_defaults(request.analysis)
-        return self.store.declare(request)
+        return self._store.declare(request)
 
-    def _query(self, request: Any) -> tuple[pb.Head, bytes]:
-        return render.answer(analysis.ask(self.store, request), request.format)
+    def _revoke(self, name: str) -> pb.RevokeTokenResponse:
+        self._store.tokens.revoke(name)
+        return pb.RevokeTokenResponse()
 
-    def _unary(self, function: Callable[[Any], Any]) -> Callable[[Any, Context], Awaitable[Any]]:
-        async def handle(request: Any, context: Context) -> Any:
-            async with self._call(context):
-                return await asyncio.to_thread(function, request)
+    def _list_tokens(self, request: pb.ListTokensRequest) -> Rendered:
+        table = self._store.tokens.listed()
+        return render.answer(Answer(f"the store has {count(len(table), 'token')}", table), request.format)
 
-        return handle
+    async def _unary(self, method: str, function: Callable[[Any, str], Any], data: bytes, context: Context) -> Any:
+        async with self._call(method, context) as token:
+            response = await asyncio.to_thread(function, request := _parse(method, data), token)
+            if "Token" in method or (method == "Delete" and request.HasField("confirm")):
+                log.info("%s of %r by %r", method, getattr(request, "name", None) or request.experiment, token)
+            return response
 
     async def _answer(
-        self, function: Callable[[Any], tuple[pb.Head, bytes]], request: Any, context: Context
+        self, method: str, function: Callable[[Any], Rendered], data: bytes, context: Context
     ) -> AsyncIterator[pb.Answer]:
-        async with self._call(context):
-            head, data = await asyncio.wrap_future(self._readers.submit(function, request))
-            for part in _parts(head, data):
-                yield part
+        async with self._call(method, context) as token:
+            head, rendered = await self._calls.query(token, function, _parse(method, data))
+            yield pb.Answer(head=head, data=rendered[:_PART_BYTES])
+            for start in range(_PART_BYTES, len(rendered), _PART_BYTES):
+                yield pb.Answer(data=rendered[start : start + _PART_BYTES])
 
-    async def _record(
-        self, batches: AsyncIterator[pb.RecordRequest], context: Context
-    ) -> AsyncIterator[pb.RecordResponse]:
-        async with self._call(context):
-            async for batch in batches:
-                # A stream can outlive its token.
-                holder = self.authorise("Record", context.invocation_metadata())
-                yield await asyncio.wrap_future(self.store.record(batch, holder.name))
+    async def _record(self, batches: AsyncIterator[bytes], context: Context) -> AsyncIterator[pb.RecordResponse]:
+        """Each batch is a call of its own: a stream can outlive its token, and an idle one is no work."""
+        metrics.streams["Record"] += 1
+        try:
+            async for data in batches:
+                async with self._call("Record", context) as token:
+                    batch = _parse("Record", data)
+                    response = await asyncio.wrap_future(self._store.record(batch, len(data), token))
+                    metrics.totals.update(batches=1, refused_runs=len(response.refusals))
+                    metrics.totals["events"] += sum(len(report.events) for report in batch.reports) // EVENT.size
+                    for refusal in response.refusals[:1]:
+                        log.warning("refused %d run(s) from %r: %r", len(response.refusals), token, refusal.text)
+                    del batch, data
+                    yield response
+        finally:
+            metrics.streams["Record"] -= 1
 
-    async def _import(self, requests: AsyncIterator[pb.ImportRequest], context: Context) -> pb.ImportResponse:
-        async with self._call(context):
-            with transfer.Spool(self.store) as spool:
-                async for request in requests:
-                    spool.add(request)
+    async def _import(self, requests: AsyncIterator[bytes], context: Context) -> pb.ImportResponse:
+        async with self._call("Import", context):
+            with transfer.Spool(self._store) as spool:
+                async for data in requests:
+                    spool.add(request := _parse("Import", data))
                     if request.HasField("commit"):
-                        holder = self.authorise("Import", context.invocation_metadata())
-                        return await asyncio.to_thread(spool.commit, request, holder.name)
+                        token = self._calls.authorise("Import", _token(context.invocation_metadata())).name
+                        return await asyncio.to_thread(spool.commit, request, token)
             raise InputError("the import ended without its last message, so nothing was stored")
 
-    async def _export(self, request: pb.ExportRequest, context: Context) -> AsyncIterator[pb.FilePart]:
-        async with self._call(context):
-            with self.store.scratch() as folder:
-                files = await asyncio.wrap_future(self._readers.submit(transfer.export, self.store, request, folder))
+    async def _export(self, data: bytes, context: Context) -> AsyncIterator[pb.FilePart]:
+        async with self._call("Export", context) as token:
+            with self._store.scratch() as folder:
+                files = await self._calls.query(token, transfer.export, self._store, _parse("Export", data), folder)
                 for experiment, path in files:
                     with path.open("rb") as file:
-                        for data in iter(partial(file.read, _PART_BYTES), b""):
-                            yield pb.FilePart(experiment=experiment, name=path.name, data=data)
-
-    async def _delete(self, request: pb.DeleteRequest, context: Context) -> pb.DeleteResponse:
-        async with self._call(context):
-            holder = self.authorise("Delete", context.invocation_metadata())
-            return await asyncio.to_thread(delete, self.store, request, holder.name)
+                        for part in iter(partial(file.read, _PART_BYTES), b""):
+                            yield pb.FilePart(experiment=experiment, name=path.name, data=part)
 
     @asynccontextmanager
-    async def _call(self, context: Context) -> AsyncIterator[None]:
-        self._calls += 1
+    async def _call(self, method: str, context: Context) -> AsyncIterator[str]:
+        """Yields the name of the caller's token, and turns errors into statuses."""
+        began, status, text = time.monotonic(), "OK", ""
         try:
-            yield
+            with self._calls.at_work():
+                yield self._calls.authorise(method, _token(context.invocation_metadata())).name
         except Error as error:
-            await context.abort(grpc.StatusCode[error.status], str(error)[:2000])
+            status, text = error.status, str(error)
         except (MemoryError, OSError) as error:
-            await context.abort(grpc.StatusCode[UnavailableError.status], f"the store cannot do this now: {error!r}")
+            status, text = UnavailableError.status, f"the store cannot do this now: {error!r}"
         except Exception as error:
-            log.exception("a call failed")
-            await context.abort(grpc.StatusCode.INTERNAL, f"the server failed, and has logged why: {error!r:.300}")
-        finally:
-            self._calls, self._last_call = self._calls - 1, time.monotonic()
+            log.exception("%s failed", method)
+            status, text = "INTERNAL", f"the server failed, and has logged why: {error!r:.300}"
+        metrics.calls[method, status] += 1
+        metrics.seconds[method] += time.monotonic() - began  # type: ignore[assignment]
+        if status == UnavailableError.status:
+            log.error("%s: %s", method, text)
+        if status != "OK":
+            # The text travels in a header, whose size is limited.
+            await context.abort(grpc.StatusCode[status], text.encode(errors="replace")[:2000].decode(errors="ignore"))
 
 
-class _UnknownTokenError(AccessError):
-    status = "UNAUTHENTICATED"
-
-
-class _Guard(grpc.aio.ServerInterceptor):
+class Guard(grpc.aio.ServerInterceptor):
     """Refuses a call before its request is read."""
 
-    def __init__(self, authorise: Callable[[str, Any], Holder]) -> None:
-        self._authorise = authorise
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
 
-    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
-        service, _, method = handler_call_details.method.rpartition("/")
+    async def intercept_service(self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any) -> Any:
         try:
-            if service != f"/{health.SERVICE_NAME}":
-                self._authorise(method, handler_call_details.invocation_metadata)
+            self._calls.authorise(
+                handler_call_details.method.rpartition("/")[2][:100], _token(handler_call_details.invocation_metadata)
+            )
         except AccessError as error:
-            status, text = grpc.StatusCode[error.status], str(error)
+            status, text = error.status, str(error)
+            metrics.calls["refused", status] += 1
 
             async def refuse(_: object, context: Context) -> None:
-                await context.abort(status, text)
+                await context.abort(grpc.StatusCode[status], text)
 
             return grpc.stream_stream_rpc_method_handler(refuse)
         return await continuation(handler_call_details)
 
 
-def _parts(head: pb.Head, data: bytes) -> Iterator[pb.Answer]:
-    yield pb.Answer(head=head, data=data[:_PART_BYTES])
-    for start in range(_PART_BYTES, len(data), _PART_BYTES):
-        yield pb.Answer(data=data[start : start + _PART_BYTES])
+def _token(metadata: Any) -> str:
+    return next((str(value).partition(" ")[2] for key, value in metadata or () if key == "authorization"), "")
+
+
+def _parse(method: str, data: bytes) -> Any:
+    kind = SERVICE.methods_by_name[method].input_type.name
+    try:
+        return getattr(pb, kind).FromString(data)
+    except DecodeError:
+        raise InputError(f"the request is no {kind}") from None

@@ -14,7 +14,9 @@ def raw(exp, solver, recorder, **end):
     start = pb.Start(
         experiment=exp.name, solver={"name": solver}, instance={"name": "x"}, recorder=recorder.id, budget_seconds=1
     )
-    report = pb.Report(run=exp.name + solver, start=start, events=EVENT.pack(0, 0, 100, 0), end=pb.End(events=1, **end))
+    report = pb.RunReport(
+        run=exp.name + solver, start=start, events=EVENT.pack(0, 0, 100, 0), end=pb.End(events=1, **end)
+    )
     exp.bench.channel.call("Record", pb.RecordRequest(recorders=[recorder], reports=[report]))
 
 

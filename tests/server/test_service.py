@@ -14,7 +14,7 @@ from support import Project, alive, column, only, record, server_pid, stop_serve
 
 def report(exp, run, events=(), first=0, start=True, end=None, **budget):
     begin = pb.Start(experiment=exp.name, solver=pb.Solver(name="s"), instance=pb.Instance(name=run), **budget)
-    return pb.Report(
+    return pb.RunReport(
         run=exp.name + run,
         start=begin if start else None,
         first=first,

@@ -21,7 +21,7 @@ from incumbent_proto.errors import Error
 def serve(runner: Connection) -> None:
     setup: Setup = runner.recv()
     os.chdir(setup.folder)
-    sys.path[:] = [str(setup.folder), *setup.modules]
+    sys.path[:] = [str(setup.folder), *(setup.modules or sys.path)]
     # Python takes a cached module for current if size and second match, so a quick edit could run as the old code.
     sys.dont_write_bytecode = True
     journal, tree = cache(Journal), processes.Tree(runner.fileno())

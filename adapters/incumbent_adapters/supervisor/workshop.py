@@ -83,7 +83,7 @@ class Workshop:
 
 def check_unchanged(version: Version) -> None:
     for path, (stamp, digest) in version.files.items():
-        if not path.exists() or (fingerprints.stamp(path) != stamp and fingerprints.file_digest(path) != digest):
+        if fingerprints.has_changed(path, stamp, digest):
             raise ConflictError(
                 f"{path} has changed while {version.solver} was running; run again to measure the new version "
                 "(if the solver writes that file, list its real `sources`)"

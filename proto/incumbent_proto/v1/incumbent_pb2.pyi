@@ -38,6 +38,12 @@ class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FORMAT_CSV: _ClassVar[Format]
     FORMAT_MARKDOWN: _ClassVar[Format]
     FORMAT_TEXT: _ClassVar[Format]
+    FORMAT_LATEX: _ClassVar[Format]
+    FORMAT_VEGA_LITE: _ClassVar[Format]
+    FORMAT_SVG: _ClassVar[Format]
+    FORMAT_PDF: _ClassVar[Format]
+    FORMAT_PNG: _ClassVar[Format]
+    FORMAT_HTML: _ClassVar[Format]
 SENSE_UNSPECIFIED: Sense
 SENSE_MIN: Sense
 SENSE_MAX: Sense
@@ -58,6 +64,12 @@ FORMAT_JSON: Format
 FORMAT_CSV: Format
 FORMAT_MARKDOWN: Format
 FORMAT_TEXT: Format
+FORMAT_LATEX: Format
+FORMAT_VEGA_LITE: Format
+FORMAT_SVG: Format
+FORMAT_PDF: Format
+FORMAT_PNG: Format
+FORMAT_HTML: Format
 
 class Scalar(_message.Message):
     __slots__ = ("text", "integer", "number", "flag", "list")
@@ -210,9 +222,9 @@ class RecordRequest(_message.Message):
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     GONE_FIELD_NUMBER: _ClassVar[int]
     recorders: _containers.RepeatedCompositeFieldContainer[Recorder]
-    reports: _containers.RepeatedCompositeFieldContainer[Report]
+    reports: _containers.RepeatedCompositeFieldContainer[RunReport]
     gone: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, recorders: _Optional[_Iterable[_Union[Recorder, _Mapping]]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., gone: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, recorders: _Optional[_Iterable[_Union[Recorder, _Mapping]]] = ..., reports: _Optional[_Iterable[_Union[RunReport, _Mapping]]] = ..., gone: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RecordResponse(_message.Message):
     __slots__ = ("refusals", "warnings")
@@ -252,7 +264,7 @@ class Recorder(_message.Message):
     software: str
     def __init__(self, id: _Optional[str] = ..., host: _Optional[str] = ..., user: _Optional[str] = ..., cpu: _Optional[str] = ..., cores: _Optional[int] = ..., os: _Optional[str] = ..., git_commit: _Optional[str] = ..., jobs: _Optional[int] = ..., software: _Optional[str] = ...) -> None: ...
 
-class Report(_message.Message):
+class RunReport(_message.Message):
     __slots__ = ("run", "start", "first", "events", "end")
     RUN_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
@@ -393,7 +405,7 @@ class Answer(_message.Message):
     def __init__(self, head: _Optional[_Union[Head, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Head(_message.Message):
-    __slots__ = ("headline", "method", "notes", "columns", "text", "html")
+    __slots__ = ("headline", "method", "notes", "columns", "text", "html", "palette")
     class MethodEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -407,13 +419,15 @@ class Head(_message.Message):
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     HTML_FIELD_NUMBER: _ClassVar[int]
+    PALETTE_FIELD_NUMBER: _ClassVar[int]
     headline: str
     method: _containers.MessageMap[str, Scalar]
     notes: _containers.RepeatedScalarFieldContainer[str]
     columns: _containers.RepeatedScalarFieldContainer[str]
     text: str
     html: str
-    def __init__(self, headline: _Optional[str] = ..., method: _Optional[_Mapping[str, Scalar]] = ..., notes: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., html: _Optional[str] = ...) -> None: ...
+    palette: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, headline: _Optional[str] = ..., method: _Optional[_Mapping[str, Scalar]] = ..., notes: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., html: _Optional[str] = ..., palette: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("solvers", "where")
@@ -500,32 +514,36 @@ class StatusRequest(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ...) -> None: ...
 
 class RunsRequest(_message.Message):
-    __slots__ = ("experiment", "format", "selection", "run", "status", "details")
+    __slots__ = ("experiment", "format", "selection", "run", "status", "details", "latest")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    LATEST_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     format: Format
     selection: Selection
     run: str
     status: str
     details: bool
-    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[str] = ..., status: _Optional[str] = ..., details: _Optional[bool] = ...) -> None: ...
+    latest: int
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[str] = ..., status: _Optional[str] = ..., details: _Optional[bool] = ..., latest: _Optional[int] = ...) -> None: ...
 
 class EventsRequest(_message.Message):
-    __slots__ = ("experiment", "format", "selection", "run")
+    __slots__ = ("experiment", "format", "selection", "run", "clock")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
+    CLOCK_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     format: Format
     selection: Selection
     run: str
-    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[str] = ...) -> None: ...
+    clock: str
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., run: _Optional[str] = ..., clock: _Optional[str] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
     __slots__ = ("experiment", "format", "n")
@@ -677,6 +695,22 @@ class AuditRequest(_message.Message):
     testing: Testing
     def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., testing: _Optional[_Union[Testing, _Mapping]] = ...) -> None: ...
 
+class ReportRequest(_message.Message):
+    __slots__ = ("experiment", "format", "selection", "measure", "inference", "testing")
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_FIELD_NUMBER: _ClassVar[int]
+    TESTING_FIELD_NUMBER: _ClassVar[int]
+    experiment: str
+    format: Format
+    selection: Selection
+    measure: Measure
+    inference: Inference
+    testing: Testing
+    def __init__(self, experiment: _Optional[str] = ..., format: _Optional[_Union[Format, str]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., measure: _Optional[_Union[Measure, _Mapping]] = ..., inference: _Optional[_Union[Inference, _Mapping]] = ..., testing: _Optional[_Union[Testing, _Mapping]] = ...) -> None: ...
+
 class RenderRequest(_message.Message):
     __slots__ = ("head", "format", "arrow")
     HEAD_FIELD_NUMBER: _ClassVar[int]
@@ -700,3 +734,19 @@ class CreateTokenResponse(_message.Message):
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     token: str
     def __init__(self, token: _Optional[str] = ...) -> None: ...
+
+class ListTokensRequest(_message.Message):
+    __slots__ = ("format",)
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    format: Format
+    def __init__(self, format: _Optional[_Union[Format, str]] = ...) -> None: ...
+
+class RevokeTokenRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class RevokeTokenResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

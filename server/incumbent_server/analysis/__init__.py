@@ -1,6 +1,7 @@
 """Answers queries: runs are selected, traces become values, and values become statistics."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from incumbent_proto import pb
@@ -38,7 +39,8 @@ def answer(store: Store, snapshot: Snapshot, query: str, options: dict[str, Any]
     function, kind = QUERIES[query]
     result = function(store, snapshot, settle(kind, options, snapshot.definition.analysis))
     result.method.update(query=query.lower(), experiment=snapshot.definition.name)
-    return result
+    ordered = sorted(snapshot.versions, key=lambda version: version.first_declared)
+    return replace(result, palette=list(dict.fromkeys(version.solver for version in ordered)))
 
 
 def check_defaults(analysis: pb.Analysis) -> None:

@@ -17,6 +17,7 @@ class Answer:
     notes: Sequence[str] = ()
     columns: Sequence[str] = ()
     """The columns that matter most. Empty means all."""
+    palette: Sequence[str] = ()
 
 
 def table(columns: Mapping[str, Any]) -> pa.Table:

@@ -19,10 +19,11 @@ from incumbent_server.analysis.settings import Settings, split
 from incumbent_server.analysis.summary import describe_values
 from incumbent_server.analysis.verdicts import Comparison
 from incumbent_server.stats.evidence import Effort, adjust
+from incumbent_server.stats.permutation import EXACT_PAIRS
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 
-MOST_ROWS = 100_000
+MOST_ROWS, _MOST_SUMS = 100_000, 2e9
 
 
 class CompareSettings(Settings):
@@ -61,6 +62,7 @@ def compare(store: Store, snapshot: Snapshot, settings: CompareSettings) -> Answ
         "description": wording.details(comparisons),
         "scope": "suite" if all(each.pair.suite for each in comparisons) else "class",
         "test": listing(dict.fromkeys(each.main.test for each in comparisons)),
+        "test_name": listing(dict.fromkeys(wording.test_name(each.main) for each in comparisons)),
         "computed": listing(dict.fromkeys(each.main.evidence.how for each in comparisons)),
         "exact": all(each.main.evidence.how == "exact" for each in comparisons),
         "anytime_valid": first.anytime,
@@ -79,6 +81,7 @@ def compare(store: Store, snapshot: Snapshot, settings: CompareSettings) -> Answ
     ]
     shown = ["a", "b", "effect", "estimate", "low", "high", "p" if len(rows) == 1 else "p_adjusted", "verdict"]
     result = table_of_rows(rows)
+    method["groups"] = result.column_names[: len(keys.names)]
     return Answer(headline, result, method, notes, [*result.column_names[: len(keys.names)], *shown])
 
 
@@ -137,6 +140,9 @@ def compare_pairs(
     rows = len(pairs) * len(pairing.used_parts)
     if rows > MOST_ROWS:
         raise InputError(f"that is {rows:,} comparisons, and the limit is {MOST_ROWS:,}; try --baseline or --solvers")
+    units = len(values.selection.instances) / len(pairing.used_parts)
+    if not anytime and units <= EXACT_PAIRS and rows * 2 ** (units / 2) > _MOST_SUMS:
+        raise InputError(f"{rows:,} exact tests of {units:.0f} pairs are past the limit; try --baseline or --solvers")
     effort = Effort(max(settings.resamples, math.ceil(20 * rows / settings.alpha)), min(2e8, 1e9 / rows))
     parts, comparisons = [], []
     for part in pairing.used_parts:

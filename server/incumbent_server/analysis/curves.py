@@ -133,7 +133,7 @@ def _progress(store: Store, selection: Selection, settings: CurvesSettings) -> L
     q1, q3 = _quantiles(layout, layout.unit_matrix(values), 0.25, 0.75)
     low, high, band = q1, q3, f"the band holds the middle half of the {layout.unit_name}"
     if statistic != "median":
-        radius = np.array([bands.mean_radii(each, settings.alpha, settings.resamples) for each in units])
+        radius = _radii(layout, units, settings)
         with np.errstate(invalid="ignore", over="ignore"):
             low, high = (y + ((y + shift) * np.expm1(r) if statistic == "geomean" else r) for r in (-radius, radius))
         band = _simultaneous("max-T bootstrap", layout, settings)
@@ -197,9 +197,7 @@ def _ert(store: Store, selection: Selection, settings: CurvesSettings) -> Lines:
         influence = (spent / total[layout.levels[2]] - hits / reached[layout.levels[2]]) * layout.units[
             layout.levels[2], None
         ]
-        radius = np.array(
-            [bands.mean_radii(each, settings.alpha, settings.resamples) for each in layout.split(influence)]
-        )
+        radius = _radii(layout, layout.split(influence), settings)
         radius[sum_by(layout.levels[2], (hits > 0).astype(float)) < 5] = np.nan
         low, high = ert * np.exp(-radius), ert * np.exp(radius)
     columns = {
@@ -324,9 +322,15 @@ def _scaling(store: Store, snapshot: Snapshot, settings: CurvesSettings) -> Answ
 
 
 def _shares(layout: Layout, x: Floats, units: list[Floats], x_title: str, y_title: str, settings: Settings) -> Lines:
+    layout.check_effort(settings.resamples, len(x))
     low, high = zip(*(bands.share_band(each, settings.alpha, settings.resamples) for each in units), strict=True)
     columns = {"x": [x] * len(units), "y": [each.mean(axis=0) for each in units], "low": low, "high": high}
     return Lines(layout, x_title, y_title, "higher", columns, _simultaneous("Clopper–Pearson", layout, settings))
+
+
+def _radii(layout: Layout, units: list[Floats], settings: Settings) -> Floats:
+    layout.check_effort(settings.resamples, units[0].shape[1])
+    return np.array([bands.mean_radii(each, settings.alpha, settings.resamples) for each in units])
 
 
 def _quantiles(layout: Layout, units: Floats, *shares: float) -> list[Floats]:

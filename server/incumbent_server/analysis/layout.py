@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from incumbent_proto import limits
+from incumbent_proto.errors import InputError
 from incumbent_server.analysis import features
 from incumbent_server.analysis.answer import count
 from incumbent_server.analysis.selection import Selection
@@ -48,6 +50,18 @@ class Layout:
 
     def __len__(self) -> int:
         return len(self.runs)
+
+    def check_effort(self, resamples: int, points: int = 1) -> None:
+        """Refuse more resampling than is done in about a minute."""
+        sizes = self.units[self.units > 2]
+        drawn = resamples * float(
+            (sizes * points / 20 + 5 * points if points > 1 else np.minimum(sizes, 200) + 20).sum()
+        )
+        if drawn > limits.RESAMPLED_VALUES:
+            raise InputError(
+                f"{resamples:,} resamples for each of {len(self):,} rows are past the limit; lower --resamples, "
+                "or use --where"
+            )
 
     def distinct(self, keys: Ints) -> Ints:
         """How many different keys the runs of each row have."""

@@ -29,6 +29,7 @@ class RunsSettings(Settings):
         Literal["finished", "optimal", "infeasible", "unbounded", "crashed", "invalid", "running", "interrupted"] | None
     ) = None
     details: bool = False
+    latest: Annotated[int, Meta(ge=1)] | None = None
 
 
 class StreamSettings(Settings):
@@ -101,7 +102,18 @@ def events(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
         raise InputError(f"that is {size:,} events, and the limit is {limits.ROWS:,}; use --solvers, --where or --run")
     with store.database.read() as session:
         result = listings.events(session, chosen.number)
-    return Answer(f"{count(len(result), 'event')} of {count(len(chosen), 'run')}", result)
+    counted = np.isnan(chosen.seconds).all() or not np.isnan(chosen.budget_evaluations).all()
+    clock, signs = (
+        settings.clock or ("evaluations" if counted else "seconds"),
+        set(snapshot.instances.sign[chosen.instance].tolist()),
+    )
+    method = {
+        "clock": clock,
+        "end": float(np.fmax.reduce(np.fmin(getattr(chosen, clock), getattr(chosen, f"budget_{clock}")), initial=0)),
+        "value": snapshot.definition.objective,
+        "better": "lower" if signs == {1} else "higher" if signs == {-1} else "mixed",
+    }
+    return Answer(f"{count(len(result), 'event')} of {count(len(chosen), 'run')}", result, method)
 
 
 def stream(store: Store, snapshot: Snapshot, settings: StreamSettings) -> Answer:
@@ -186,4 +198,4 @@ def attempts_of(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Run
         if not numbers:
             raise NotFoundError(f"there is no run {settings.run!r:.60}; `incumbent runs` lists them")
         chosen &= np.isin(attempts.number, numbers)
-    return attempts.take(chosen)
+    return attempts.take(np.flatnonzero(chosen)[-(settings.latest or len(chosen)) :])

@@ -64,6 +64,7 @@ def summary(store: Store, snapshot: Snapshot, settings: SummarySettings) -> Answ
         "description": f"{values.when} · {design} · {level(settings.alpha)} {how} intervals over {layout.unit_name}",
         **describe_values(values, scale, settings),
         "statistic": statistic,
+        "groups": result.column_names[: len(layout.parts.names)],
         "interval": how if layout.units.max() <= bootstrap.LARGEST or statistic == "median" else "Student's t",
         "unit": layout.unit_name,
         "alpha": settings.alpha,
@@ -166,6 +167,7 @@ def _intervals(
     layout: Layout, values: Values, statistic: str, centre: Floats, shift: float, settings: Settings
 ) -> tuple[Floats, Floats]:
     x, alpha = values.value, settings.alpha
+    layout.check_effort(settings.resamples)
     with np.errstate(divide="ignore", invalid="ignore"):
         units = layout.by_unit(np.log(x + shift) if statistic == "geomean" else x)
     low, high, radius = np.full((3, len(layout)), np.nan)
@@ -243,7 +245,7 @@ def _wide(store: Store, snapshot: Snapshot, settings: SummarySettings) -> Answer
     if raw.kind == "quality" and scale.name == "none":
         selection = references.explained(selection, settings)
     design = design_text(layout.runs, len(selection.instances))
-    method = {"description": f"{values.when} · {design} · the last row is the mean of each column"}
+    method = {"description": f"{values.when} · {design} · the last row is the mean of each column", "wide": True}
     result = table({"instance": [*selection.names(selection.instances), "mean"], **wide})
     return Answer(
         f"{values.noun} on each instance", result, method | describe_values(values, scale, settings), selection.notes

@@ -55,7 +55,12 @@ def share_band(shares: Floats, alpha: float, resamples: int) -> tuple[Floats, Fl
         if n > directions.shape[1]:  # Only their correlations matter, and fewer rows have the same.
             directions = np.linalg.qr(directions, mode="r")
         z = max(
-            z, float(np.quantile(np.abs(_gaussians(resamples, len(directions)) @ directions).max(axis=1), 1 - alpha))
+            z,
+            float(
+                np.quantile(
+                    np.abs(_gaussians(min(resamples, 20_000), len(directions)) @ directions).max(axis=1), 1 - alpha
+                )
+            ),
         )
     reached, tail = n * means, normal_tail(z)
     low = np.where(means > 0, betaincinv(reached, n - reached + 1, tail), 0)

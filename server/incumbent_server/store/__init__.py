@@ -21,7 +21,7 @@ from incumbent_server.store.tokens import Tokens
 from incumbent_server.store.traces import TraceCache
 
 _GROUP_BYTES = 24 << 20
-_Waiting = tuple[Batch, Future[pb.RecordResponse]]
+_Waiting = tuple[Batch, Future[pb.RecordResponse], int]
 
 
 class Store:
@@ -47,11 +47,11 @@ class Store:
         with self.database.write() as session:
             return experiments.declare(session, request)
 
-    def record(self, request: pb.RecordRequest, token: str) -> Future[pb.RecordResponse]:
+    def record(self, request: pb.RecordRequest, size: int, token: str) -> Future[pb.RecordResponse]:
         """The future is done once the batch is durable."""
         future: Future[pb.RecordResponse] = Future()
         future.set_running_or_notify_cancel()
-        self._waiting.put((Batch(request, token), future))
+        self._waiting.put((Batch(request, token), future, size))
         return future
 
     def import_all(
@@ -91,25 +91,28 @@ class Store:
     def _commit_forever(self) -> None:
         """Group commit: whatever arrives during one commit shares the next."""
         while True:
-            group = [self._waiting.get()]
-            size = group[0][0].request.ByteSize()
-            while size < _GROUP_BYTES and not self._waiting.empty():
-                group.append(self._waiting.get())
-                size += group[-1][0].request.ByteSize()
-            self._commit(group)
+            self._commit(self._gather())
+
+    def _gather(self) -> list[_Waiting]:
+        group = [self._waiting.get()]
+        size = group[0][2]
+        while size < _GROUP_BYTES and not self._waiting.empty():
+            group.append(self._waiting.get())
+            size += group[-1][2]
+        return group
 
     def _commit(self, group: list[_Waiting]) -> None:
         try:
             with self.database.write() as session:
-                responses = Ingest(session, [batch for batch, _ in group]).commit()
+                responses = Ingest(session, [batch for batch, *_ in group]).commit()
         except Exception as error:
             if len(group) > 1 and not isinstance(error, Error):
                 logging.getLogger("incumbent").exception("a group commit failed, so its batches are tried one by one")
                 for waiting in group:
                     self._commit([waiting])
             else:
-                for _, future in group:
+                for _, future, _ in group:
                     future.set_exception(error)
         else:
-            for (_, future), response in zip(group, responses, strict=True):
+            for (_, future, _), response in zip(group, responses, strict=True):
                 future.set_result(response)

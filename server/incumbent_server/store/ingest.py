@@ -32,7 +32,7 @@ class Ingest:
         self.warnings: dict[str, str] = {}
         self.added = 0
         self._reimported: list[tuple[str, pb.Start]] = []
-        self._reports: dict[str, list[pb.Report]] = defaultdict(list)
+        self._reports: dict[str, list[pb.RunReport]] = defaultdict(list)
         self._starts: dict[str, tuple[pb.Start, str]] = {}
         for request, token in batches:
             for report in request.reports:

@@ -43,6 +43,23 @@ def overloaded(session: Session, name: str, chosen: Ints) -> int:
     return int(count)
 
 
+def machines(session: Session, name: str) -> list[str]:
+    sql = """SELECT DISTINCT cpu || ' (' || os || ')' FROM recorders
+        WHERE cpu != '' AND recorder IN (SELECT recorder FROM runs WHERE experiment = $name) ORDER BY 1"""
+    return [machine for (machine,) in session.rows(sql, name=name)]
+
+
+def running(session: Session, name: str) -> pa.Table:
+    """Who is running what."""
+    return session.table(
+        """SELECT run, solver, instance, objective, user, host, token,
+            strftime(make_timestamp((started * 1e6)::BIGINT), '%H:%M:%SZ') AS since
+        FROM runs LEFT JOIN recorders USING (recorder)
+        WHERE experiment = $name AND status = 'running' ORDER BY started""",
+        name=name,
+    )
+
+
 def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Table:
     return session.table(
         f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,

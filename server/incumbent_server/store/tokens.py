@@ -5,8 +5,10 @@ import secrets
 import time
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from incumbent_proto import limits
-from incumbent_proto.errors import ConflictError, InputError, suggest
+from incumbent_proto.errors import ConflictError, InputError, NotFoundError, suggest
 from incumbent_server.store.database import Database
 
 ROLES = ("read", "write", "admin")
@@ -45,6 +47,18 @@ class Tokens:
         self.admit(token, Holder(name, role))
         return token
 
+    def revoke(self, name: str) -> None:
+        with self._database.write() as session:
+            if not (hashes := session.rows("DELETE FROM tokens WHERE name = $name RETURNING hash", name=name)):
+                names = [name for (name,) in session.rows("SELECT name FROM tokens")]
+                raise NotFoundError(f"there is no token {name!r:.100}; {suggest(name, names)}")
+        self._holders.pop(hashes[0][0], None)
+
+    def listed(self) -> pa.Table:
+        with self._database.read() as session:
+            created = "strftime(make_timestamp((created * 1e6)::BIGINT), '%Y-%m-%d %H:%MZ')"
+            return session.table(f"SELECT name, role, {created} AS created FROM tokens ORDER BY name")
+
 
 def _hash(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

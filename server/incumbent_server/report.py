@@ -1,0 +1,259 @@
+"""Several answers about one experiment, in the order in which a reader wants them. The dashboard shows the same."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from incumbent_proto import pb
+from incumbent_proto.errors import InputError, RefusedError
+from incumbent_proto.messages import flatten
+from incumbent_server import analysis
+from incumbent_server.analysis.answer import Answer, count, level, listing
+from incumbent_server.analysis.settings import Settings, flag, settle
+from incumbent_server.analysis.summary import NAMES
+from incumbent_server.render import pages, tables
+from incumbent_server.store import Store, listings
+from incumbent_server.store.snapshot import Snapshot
+
+_ALL_PAIRS = 8
+"""With more solvers than this, each is compared with the best only."""
+_TESTING = tuple(pb.Testing.DESCRIPTOR.fields_by_name)
+
+
+@dataclass
+class Section:
+    title: str
+    answer: Answer | None
+    problem: str = ""
+    """Why there is no answer."""
+    chart: bool = True
+    rows: int = 0
+    """How many to show."""
+    leads: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+class Report:
+    def __init__(self, store: Store, snapshot: Snapshot, options: dict[str, Any]) -> None:
+        self._store, self._snapshot, self._options = store, snapshot, options
+        self._settings = settle(Settings, options, snapshot.definition.analysis)
+        self.name = snapshot.definition.name
+        self.sections: list[Section] = []
+        self.commands: list[str] = []
+        self.methods = ""
+        self._summary: Answer | None = None
+        self._best: list[str] = []
+
+    def add(
+        self, title: str, query: str, *, rows: int = 0, chart: bool = True, optional: bool = False, **own: Any
+    ) -> Answer | None:
+        """Ask, with those of the report's options that the query takes. An option of `own` that is None drops one."""
+        known = getattr(pb, f"{query}Request").DESCRIPTOR.fields
+        takes = {inner.name for each in known for inner in (each.message_type.fields if each.message_type else [each])}
+        options = {name: value for name, value in (self._options | own).items() if name in takes and value is not None}
+        try:
+            answer = analysis.answer(self._store, self._snapshot, query, options)
+        except (InputError, RefusedError) as error:
+            self.sections += [Section(title, None, f"{str(error)[:1].upper()}{str(error)[1:]}.")] * (not optional)
+            return None
+        self.sections.append(Section(title, answer, chart=chart, rows=rows))
+        self.commands.append(self._command(title, query, options, chart))
+        return answer
+
+    def verdict(self) -> None:
+        """The verdict and the summary."""
+        self._summary = summary = self.add("Summary", "Summary", rows=200)
+        self._best = list(dict.fromkeys(summary.table["solver"].to_pylist())) if summary else []
+        if len(self._best) > 1:
+            many = len(self._best) > _ALL_PAIRS and not self._settings.baseline
+            order = {} if "version" in self._settings.by else {"a": self._best[0]} if many else {"solvers": self._best}
+            self.add("Verdict", "Compare", rows=200 * (len(self._best) > 2), **order)
+            self.sections.reverse()
+            self.commands.reverse()
+        self.sections[0].leads = True
+
+    def curves(self, *, every: bool) -> None:
+        if not self._summary:
+            return
+        unmeasured: dict[str, Any] = dict.fromkeys(("target", "area", "statistic"))
+        timed, anytime = self._summary.method["measure"] == "time", (self._snapshot.runs.events > 1).any()
+        if anytime:
+            self.add("Progress", "Curves", optional=True, kind="progress", **unmeasured)
+        if timed:
+            self.add("Instances solved", "Curves", optional=True, kind="cactus")
+        if not every:
+            return
+        if anytime:
+            self.add("Targets reached", "Curves", optional=True, kind="ecdf", area=None)
+        if len(self._best) > 1:
+            if anytime and not self._settings.by:
+                dropped: dict[str, Any] = dict.fromkeys((*unmeasured, *_TESTING)) | {
+                    "scope": self._options.get("scope")
+                }
+                self.add(
+                    "Lead over time",
+                    "Compare",
+                    optional=True,
+                    a=self._best[0],
+                    b=self._best[1],
+                    over_time=True,
+                    **dropped,
+                )
+            if timed or not anytime:
+                self.add("Performance profile", "Curves", optional=True, kind="profile")
+        if len(self._best) > 2 and (len(self._best) <= 3 * _ALL_PAIRS):
+            self.add("Ranks", "Rank", optional=True)
+
+    def instances(self, *, scatter: bool) -> None:
+        if self._summary:
+            if scatter and len(self._best) > 1:
+                scale = self._summary.method["scale"]
+                normalize = self._options.get("normalize", "best" if scale == "ratio" else None)
+                self.add(
+                    "The best two, on each instance",
+                    "Sample",
+                    optional=True,
+                    solvers=self._best[:2],
+                    normalize=normalize,
+                )
+            self.add("Each instance", "Summary", rows=200, chart=False, optional=True, wide=True, by=None)
+
+    def troubles(self) -> None:
+        """Failures, and the audit."""
+        if not self._summary:
+            return
+        runs, shown = self._snapshot.runs, self._summary.method["versions"]
+        versions = [
+            index
+            for index, each in enumerate(self._snapshot.versions)
+            if each.version in shown and any(label.startswith(each.solver) for label in self._best)
+        ]
+        failed = np.isin(runs.version, versions) & (
+            runs.have("crashed", "invalid")
+            | (np.isnan(runs.objective) & (runs.events.max() > 0) & runs.have("finished"))
+        )
+        with self._store.database.read() as session:
+            table = listings.runs(session, self.name, runs.number[failed], details=False)
+        headline = (
+            f"{count(len(table), 'run')} crashed, failed verification or found no solution."
+            if len(table)
+            else "No run failed."
+        )
+        answer = Answer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
+        self.sections.append(Section("Failures", answer, chart=False, rows=100))
+        self.add("Audit", "Audit", rows=100, chart=False)
+
+    def finish(self) -> list[Section]:
+        """Each note stands once, where it first applies."""
+        seen: set[str] = set()
+        for section in self.sections:
+            section.notes = [note for note in (section.answer.notes if section.answer else ()) if note not in seen]
+            seen.update(section.notes)
+        return self.sections
+
+    def describe_methods(self) -> None:
+        if not self._summary:
+            return
+        method, definition = self._summary.method, self._snapshot.definition
+        solvers = [
+            f"{name} (version {version})".replace(" (version unversioned)", "")
+            for name, version in zip(method["solvers"], method["versions"], strict=True)
+        ]
+        design = method["description"].split(" · ")[1]
+        with self._store.database.read() as session:
+            machines = listings.machines(session, self.name)
+        sentences = [f"We ran {listing(solvers, 30)} on {design}" + (f", on {listing(machines)}." if machines else ".")]
+        if definition.design and definition.design.size:
+            sentences.append("All solvers had the same instances and seeds, and took turns in going first.")
+        if self._snapshot.runs.verified.all():
+            sentences.append("Every final solution was verified outside the solver.")
+        value = f"the {method['cut']}" if method["measure"] == "time" else f"its {method['value']}, {method['cut']}"
+        failure = (
+            "A run that missed the target counted as a miss."
+            if method["measure"] == "time"
+            else "A run with no solution counted as the worst result."
+        )
+        sentences += [
+            f"A run's value is {value}"
+            + (f", with a shift of {method['shift']:g}" if method["shift"] else "")
+            + (f", raised to at least {method['floor']:g}." if method["floor"] else "."),
+            failure,
+            f"We report the {NAMES[method['statistic']]} with a {level(method['alpha'])} {method['interval']} "
+            f"interval, taking {method['unit']} as the independent units.",
+        ]
+        if (verdict := self.sections[0].answer) and verdict.method["query"] == "compare":
+            about = "new instances of the same class" if verdict.method["scope"] == "class" else "these instances only"
+            effects = listing(
+                {"ratio": "geometric mean of cost ratios", "superiority": "share of run pairs won"}.get(effect, effect)
+                for effect in dict.fromkeys(verdict.table["effect"].to_pylist())
+            )
+            corrected = f", with {verdict.method['correction'].title()}'s correction" * (
+                len(verdict.table) > 1 and verdict.method["correction"] != "none"
+            )
+            sentences.append(
+                f"Solvers were compared in pairs by the {effects}, using the {verdict.method['alternative']} "
+                f"{verdict.method['test_name']} at α = {method['alpha']:g}{corrected}. Conclusions are about {about}."
+            )
+        if any(section.title == "Progress" for section in self.sections):
+            sentences.append("Bands and tests over time hold for all cuts at once.")
+        self.methods = " ".join([*sentences, "The analysis was made with Incumbent."])
+
+    def _command(self, title: str, query: str, options: dict[str, Any], chart: bool) -> str:
+        words = ["incumbent", query.lower(), self.name, *(options[name] for name in "ab" if name in options)]
+        for name, value in options.items():
+            values = (
+                [",".join(value)]
+                if name == "solvers" and not any("," in each for each in value)
+                else value
+                if isinstance(value, list)
+                else [value]
+            )
+            words += (
+                []
+                if name in "ab"
+                else [flag(name)] * bool(value)
+                if isinstance(value, bool)
+                else [f"{flag(name)}={each}" for each in values]
+            )
+        return shlex.join([*words, *["--plot", f"{re.sub(r'[^a-z]+', '-', title.lower())}.pdf"] * chart])
+
+
+def write(store: Store, request: pb.ReportRequest) -> tuple[pb.Head, bytes]:
+    options = {name: value for name, value in flatten(request).items() if name not in ("experiment", "format")}
+    return written(store, request.experiment, options, short=request.format == pb.FORMAT_MARKDOWN)
+
+
+def written(store: Store, name: str, options: dict[str, Any], *, short: bool = False) -> tuple[pb.Head, bytes]:
+    report = Report(store, store.snapshot(name), options)
+    report.verdict()
+    if not short:
+        report.curves(every=True)
+        report.instances(scatter=True)
+        report.describe_methods()
+    report.troubles()
+    first = report.finish()[0]
+    if first.answer is None and options and len(store.snapshot(name).runs):
+        raise InputError(first.problem)
+    text = "\n".join(_markdown(report)) if short else pages.page("report", report=report)
+    return pb.Head(headline=first.answer.headline if first.answer else first.problem), text.encode()
+
+
+def _markdown(report: Report) -> Iterator[str]:
+    def text(line: str) -> str:
+        return tables.markdown_text(tables.printable(line))
+
+    yield f"## {text(report.name)}\n"
+    for section in report.sections:
+        if (answer := section.answer) is None:
+            yield f"{text(section.problem)}\n"
+        elif len(answer.table) or section.leads:
+            yield f"**{text(answer.headline)}**\n" if section.leads else f"### {section.title}\n"
+            yield from (f"{text(line)}\n" for line in tables.description(answer))
+            table = answer.table.select(list(answer.columns or answer.table.column_names)).slice(0, 30)
+            yield tables.as_markdown(replace(answer, table=table))
+            yield from (f"- {text(note)}" for note in section.notes)
+            yield ""
