@@ -16,7 +16,7 @@ from types import SimpleNamespace
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from scipy.stats import trim_mean
+from scipy.stats import gamma, trim_mean
 
 from incumbent_server import analysis
 from incumbent_server.analysis.measures import measure
@@ -156,9 +156,19 @@ def everywhere(rng, kind, instances, runs):
     radii = bands.mean_radii(units, 0.05, 999)
     shares = (rng.random((len(units), 1)) < (chances := np.linspace(0.02, 0.98, 30))).astype(float)
     low, high = bands.share_band(shares, 0.05, 999)
+    # Exponential steps towards 30 targets, in a budget that misses the hardest about half of the time.
+    times = rng.exponential(size=(len(units), 30)).cumsum(axis=1)
+    spent, hits = np.minimum(times, 30), (times <= 30).astype(float)
+    steps = np.arange(1, 31)
+    expected = 30 / gamma.cdf(30, steps) - 30 + steps * gamma.cdf(30, steps + 1) / gamma.cdf(30, steps)
+    with np.errstate(divide="ignore"):
+        missed = np.abs(np.log(spent.sum(axis=0) / hits.sum(axis=0) / expected)) > bands.ratio_radii(
+            spent, hits, 0.05, 999
+        )
     return {
         "false alarms over time": bool((result.p <= 0.05).any()),
         "progress band": None if np.isnan(radii).all() else not (np.abs(units.mean(axis=0)) > radii).any(),
+        "ERT band": not missed.any() if kind == "normal" else None,
         "band of shares": bool(((low <= chances) & (chances <= high)).all()),
     }
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -37,23 +38,29 @@ class Cluster:
 
     def run(self, jobs: Iterator[Job], width: int) -> Iterator[tuple[Job, Outcome] | None]:
         """As `Slots.run`, but as wide as the cluster is at each moment."""
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         positions, pending = (list(own) for _, own in groupby(jobs, lambda job: job.position)), dict[Any, list[Job]]()
+        ended = threading.Event()
         while True:
             room = 2 * sum(self._client.nthreads().values()) or 8  # Waiting tasks are what makes a cluster grow.
             while len(pending) < room and (own := next(positions, None)):
-                pending[self._client.submit(make, *self._shared, _Opaque(own), pure=False)] = own
+                pending[future := self._client.submit(make, *self._shared, _Opaque(own), pure=False)] = own
+                future.add_done_callback(lambda _: ended.set())
             if not pending:
                 return
-            with suppress(TimeoutError):
-                wait(list(pending), 0.5, "FIRST_COMPLETED")
+            ended.wait(0.5)
+            ended.clear()
             for future in [future for future in pending if future.done()]:
                 own = pending.pop(future)
                 try:
                     outcomes, messages = future.result()
                 except KilledWorker:
                     outcomes, messages = [LOST] * len(own), []
+                except CancelledError:
+                    raise UnavailableError(
+                        "the Dask scheduler has gone; finished runs are kept, so run again"
+                    ) from None
                 for message in messages:
                     self._journal.message(message)
                 yield from zip(own, outcomes, strict=True)

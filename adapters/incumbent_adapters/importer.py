@@ -88,7 +88,7 @@ def _read(paths: list[Path], listings: list[list[Path]], reading: Reading) -> It
             raise InputError(f"{path} holds no results in a known format ({known}); a table must be named as a file")
         claimed += found
     for format, file in tracked(claimed, "Reading"):
-        with blaming(str(file), LookupError, TypeError):
+        with blaming(str(file), LookupError, TypeError, ArithmeticError):
             for result in format.read(file, reading):
                 if reading.options.sense and to_sense(result.instance.sense) != to_sense(reading.options.sense):
                     raise InputError(f"its sense is {result.instance.sense}, and --sense says otherwise")

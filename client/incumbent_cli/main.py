@@ -39,7 +39,7 @@ def build() -> App:
         ],
         "Ask": [asking.summary, asking.compare, asking.rank, asking.curves, asking.plan, asking.audit],
         "Share": [sharing.report, sharing.import_, sharing.export],
-        "Serve": [serving.serve, serving.token, serving.deliver, sharing.delete],
+        "Serve": [serving.serve, serving.token, serving.health, serving.deliver, sharing.delete],
     }
     for place, (title, functions) in enumerate(commands.items()):
         group = Group(title, sort_key=place)

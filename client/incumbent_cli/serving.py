@@ -1,6 +1,7 @@
 """The commands that serve a store, and say who may use it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,7 +14,8 @@ from incumbent.channel import Channel
 from incumbent.embedded import server_command
 from incumbent_cli.options import FLAT, Output, Store, connect_existing, need_existing
 from incumbent_proto import pb
-from incumbent_proto.errors import InputError
+from incumbent_proto.errors import AccessError, InputError, UnavailableError
+from incumbent_proto.locks import is_held
 
 token = App(name="token", help="Manage the tokens with which others use a served store.")
 
@@ -52,6 +54,18 @@ def dashboard(*, port: int = 7421, store: Store = None) -> None:
     """Show a folder's experiments in the browser, live. For a served store, use serve --web."""
     need_existing(store)
     _become_server(store, "--listen=127.0.0.1:0", f"--web=127.0.0.1:{port}", "--sign-in")
+
+
+def health(*, store: Store = None) -> None:
+    """Exit with 0 if the store's server answers. It never starts one, so it suits a container's health check."""
+    channel = Channel(store_or_default(store), None)
+    if folder := channel.folder:
+        if not is_held(folder.server_lock) or (address := folder.read_address()) is None:
+            raise UnavailableError(f"nothing serves {folder.path}")
+        channel = Channel(f"grpc://127.0.0.1:{address.port}", None)
+    with suppress(AccessError):  # A refusal is an answer too.
+        channel.call("Open", pb.OpenRequest(), timeout=5)
+    print("ok")
 
 
 def deliver(*, refused: bool = False, store: Store = None) -> None:

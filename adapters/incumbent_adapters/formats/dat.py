@@ -52,6 +52,10 @@ def runs_in(path: Path, reading: Reading) -> list[Any]:
             raise ValueError(
                 f"{path.name} has no evaluation count and value in line {first + _first_fault(body, column):,}"
             ) from None
+        if not ((runs[-1][:, 0] >= 0) & (runs[-1][:, 0] < 2**53)).all():
+            raise ValueError(
+                f"{path.name} has a run after line {data.count(10, 0, header.end()):,} whose counts are no counts"
+            )
     return runs
 
 

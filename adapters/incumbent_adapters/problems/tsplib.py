@@ -87,6 +87,8 @@ class File:
             values = np.array(self.parts[name].split(), dtype=float)
         except ValueError as error:
             raise ValueError(f"{name} must hold numbers: {error}") from None
+        if not (np.abs(values) < 2**53).all():
+            raise ValueError(f"{name} holds a number that is not finite")
         if count is not None and len(values) != count:
             raise ValueError(f"{name} has {len(values):,} numbers, and should have {count:,}")
         return values.astype(int) if (values == values.round()).all() else values

@@ -133,7 +133,8 @@ def _progress(store: Store, selection: Selection, settings: CurvesSettings) -> L
     q1, q3 = _quantiles(layout, layout.unit_matrix(values), 0.25, 0.75)
     low, high, band = q1, q3, f"the band holds the middle half of the {layout.unit_name}"
     if statistic != "median":
-        radius = _radii(layout, units, settings)
+        layout.check_effort(settings.resamples, len(at.x))
+        radius = np.array([bands.mean_radii(each, settings.alpha, settings.resamples) for each in units])
         with np.errstate(invalid="ignore", over="ignore"):
             low, high = (y + ((y + shift) * np.expm1(r) if statistic == "geomean" else r) for r in (-radius, radius))
         band = _simultaneous("max-T bootstrap", layout, settings)
@@ -193,12 +194,9 @@ def _ert(store: Store, selection: Selection, settings: CurvesSettings) -> Lines:
     total, reached = (sum_by(layout.levels[2], each) for each in (spent, hits))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         ert = np.where(reached > 0, total / reached, np.inf)
-        # Each unit's influence on the logarithm of the ratio.
-        influence = (spent / total[layout.levels[2]] - hits / reached[layout.levels[2]]) * layout.units[
-            layout.levels[2], None
-        ]
-        radius = _radii(layout, layout.split(influence), settings)
-        radius[sum_by(layout.levels[2], (hits > 0).astype(float)) < 5] = np.nan
+        layout.check_effort(settings.resamples, len(targets.x))
+        pairs = zip(layout.split(spent), layout.split(hits), strict=True)
+        radius = np.array([bands.ratio_radii(*pair, settings.alpha, settings.resamples) for pair in pairs])
         low, high = ert * np.exp(-radius), ert * np.exp(radius)
     columns = {
         "x": [targets.x] * len(layout),
@@ -212,7 +210,7 @@ def _ert(store: Store, selection: Selection, settings: CurvesSettings) -> Lines:
         if targets.unit == "value"
         else f"target {targets.unit} to the reference".replace(" in % to the reference", " to the reference, in %")
     )
-    band = _simultaneous("max-T bootstrap", layout, settings)
+    band = _simultaneous("jackknife", layout, settings)
     return Lines(
         layout, x_title, f"expected running time, in {cutter.clock}", "lower", columns, band, {"targets": targets.unit}
     )
@@ -326,11 +324,6 @@ def _shares(layout: Layout, x: Floats, units: list[Floats], x_title: str, y_titl
     low, high = zip(*(bands.share_band(each, settings.alpha, settings.resamples) for each in units), strict=True)
     columns = {"x": [x] * len(units), "y": [each.mean(axis=0) for each in units], "low": low, "high": high}
     return Lines(layout, x_title, y_title, "higher", columns, _simultaneous("Clopper–Pearson", layout, settings))
-
-
-def _radii(layout: Layout, units: list[Floats], settings: Settings) -> Floats:
-    layout.check_effort(settings.resamples, units[0].shape[1])
-    return np.array([bands.mean_radii(each, settings.alpha, settings.resamples) for each in units])
 
 
 def _quantiles(layout: Layout, units: Floats, *shares: float) -> list[Floats]:

@@ -55,7 +55,8 @@ def plan(store: Store, snapshot: Snapshot, settings: PlanSettings) -> Answer:
     unit = features.families(snapshot.instances, settings, selection.instances)[selection.runs.instance]
     units, unit = np.unique(unit if len(np.unique(unit)) > 1 else selection.runs.instance, return_inverse=True)
     noun = "instance" if len(units) == len(selection.instances) else f"{settings.unit} value"
-    x = np.log(x) if logs else x
+    if np.abs(x := np.log(x) if logs else x).max() > 1e100:
+        raise InputError("some values are too large to have a variance; give sizes in percent")
     runs = [
         Groups.sorted(x[own], unit[own], len(units))
         for own in (selection.solver == s for s in range(len(selection.labels)))

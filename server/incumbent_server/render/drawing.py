@@ -4,6 +4,7 @@ Rows go into a chart under fixed field names, so that users' names are only ever
 """
 
 import math
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -109,7 +110,7 @@ def styles(answer: Answer, names: Iterable[str], *channels: str, legend: bool = 
         "strokeDash": [_DASHES[places[name] // len(_COLOURS) % len(_DASHES)] for name in names],
         "shape": [_SHAPES[places[name] // len(_COLOURS) % len(_SHAPES)] for name in names],
     }
-    columns = max(1, min(5, WIDTH // (45 + 7 * min(max(map(len, names), default=1), 32))))
+    columns = max(2, min(5, WIDTH // (45 + 7 * min(max(map(len, names), default=1), 32))))
     key = {"columns": columns, **({"symbolType": "stroke", "symbolSize": 500} if "strokeDash" in channels else {})}
     return {
         channel: {
@@ -129,10 +130,10 @@ def axis(
     known = [value for value in values if value is not None]
     low, high = min(known, default=0), max(known, default=1)
     log = low > 0 and (high > 30 * low if log is None else log)
-    look: Spec = {"tickCount": 6, "labelFlush": False, "labelOverlap": True}
+    look: Spec = {"tickCount": 6, "labelFlush": False, "labelOverlap": "greedy", "labelSeparation": 4}
     if log and high > 10 * low:
         first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-        steps = (1, 2, 5) if high < 300 * low else (1,)
+        steps = (1, 2, 5) if high < 500 * low else (1,)
         look["values"] = [
             float(f"{step}e{power}") for power in range(first, last + 1, (last - first) // 9 + 1) for step in steps
         ]
@@ -170,11 +171,11 @@ def panels(
             *remarks,
             f"The first {MOST_PANELS} of {len(names):,} panels; choose others with --where or --solvers.",
         )
-    shown = set(names[:MOST_PANELS])
+    shown = {name: place for place, name in enumerate(names[:MOST_PANELS])}
     size = {"width": 250, "height": 170} if isinstance(height, int) else {"width": WIDTH, "height": height}
     spec = {
-        "data": {"values": [row for row in rows if row["panel"] in shown]},
-        "facet": {"field": "panel", "type": "nominal", "sort": None},
+        "data": {"values": [row | {"place": shown[row["panel"]]} for row in rows if row["panel"] in shown]},
+        "facet": {"field": "panel", "type": "nominal", "sort": {"field": "place", "op": "min"}},
         "columns": (2 if len(names) in (2, 4) else 3) if isinstance(height, int) else 1,
         "spec": {"layer": layers, **size},
         "resolve": {"scale": {channel: "shared" if channel in shared else "independent" for channel in "xy"}},
@@ -182,11 +183,20 @@ def panels(
     return finish(spec, *remarks)
 
 
+def value_title(method: Spec) -> str:
+    return (
+        str(method["cut"])
+        if method["measure"] == "time" and method["scale"] == "none"
+        else f"{method['value']}, {method['cut']}"
+    )
+
+
 def toward(title: str, better: str | None) -> str:
     return f"{title} ({better} is better)" if better in ("lower", "higher") else title
 
 
 def wrapped(text: str, room: int) -> list[str]:
+    text = re.sub(r"\(\w+ is better\)|\d s\b", lambda kept: kept[0].replace(" ", "\u00a0"), text)
     return textwrap.wrap(text, room, max_lines=4) or [""]
 
 

@@ -59,7 +59,7 @@ def summary(answer: Answer) -> Spec:
             answer, method["groups"], solver="solver", version="version", x=method["statistic"], low="low", high="high"
         )
     )
-    title = toward(f"{NAMES[method['statistic']]} {method['value']}, {method['cut']}", method["better"])
+    title = toward(f"{NAMES[method['statistic']]} {drawing.value_title(method)}", method["better"])
     look = styles(answer, distinct(rows, "solver"), "color", "shape", legend=False)
     if rows[0]["version"] is None:
         x = axis("x", title, span(rows, "x", "low", "high"))
@@ -72,6 +72,8 @@ def summary(answer: Answer) -> Spec:
         )
     for row in rows:
         row["panel"] = ", ".join(filter(None, [row["solver"], row["panel"]]))
+    if not any(row["x"] is not None for row in rows):
+        return drawing.message("There is nothing to draw: every version has a run with no solution.")
     y = axis("x", title, span(rows, "x", "low", "high"), room=48 if len(distinct(rows, "panel")) == 1 else 30)
     x = category("version") | {"title": "version, oldest first", "axis": {"labelAngle": -35}}
     layers = [
@@ -195,9 +197,9 @@ def ranks(answer: Answer) -> Spec:
         for letter in row["group"].split():
             members[row["panel"], letter].append(row["x"])
     bars = [
-        {"panel": panel, "row": f"(group {letter})", "low": min(xs), "high": max(xs)}
-        for (panel, letter), xs in members.items()
-        if len(xs) > 1
+        {"panel": panel, "row": f"group {letter}", "member": member}
+        for (panel, letter), ranks in members.items()
+        for member in ranks * (len(ranks) > 1)
     ]
     x, y = axis("x", "mean rank (lower is better)", span(rows, "x"), log=False), category("row")
     y["sort"] = distinct([*rows, *bars], "row")
@@ -207,16 +209,12 @@ def ranks(answer: Answer) -> Spec:
             {"x": x, "y": y, **styles(answer, distinct(rows, "solver"), "color", "shape", legend=False)},
             only="x",
         ),
-        layer(
-            "rule",
-            {"x": x | {"field": "low"}, "x2": {"field": "high"}, "y": y},
-            only="low",
-            strokeWidth=5,
-            strokeCap="round",
-            color=GREY,
+        *(
+            layer(mark, {"x": x | {"field": "member"}, "y": y, "detail": {"field": "row"}}, only="member", color=GREY)
+            for mark in ("line", "point")
         ),
     ]
-    remarks.append("A grey bar spans solvers that cannot be told apart." if bars else "All solvers can be told apart.")
+    remarks.append("A grey line joins solvers that cannot be told apart." if bars else "All solvers can be told apart.")
     return panels([*rows, *bars], layers, *remarks, height=_STEP)
 
 
@@ -246,7 +244,7 @@ def plan(answer: Answer) -> Spec:
 def sample(answer: Answer) -> Spec:
     """Two solvers against each other on each instance, or else each solver's values."""
     method, rows = answer.method, rows_of(answer, solver="solver", instance="instance", x="value")
-    names, title = distinct(rows, "solver"), toward(f"{method['value']}, {method['cut']}", method["better"])
+    names, title = distinct(rows, "solver"), toward(drawing.value_title(method), method["better"])
     cells: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         cells[row["instance"]][row["solver"]].append(row["x"])

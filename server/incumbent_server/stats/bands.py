@@ -9,7 +9,7 @@ import numpy as np
 
 from incumbent_server.arrays import Floats, Groups
 from incumbent_server.stats import bootstrap
-from incumbent_server.stats.distributions import normal_quantile, normal_tail
+from incumbent_server.stats.distributions import normal_quantile, normal_tail, student_quantile
 from incumbent_server.stats.permutation import random_flips
 
 _DIFFERING = 5
@@ -43,28 +43,41 @@ def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
 
 
 def share_band(shares: Floats, alpha: float, resamples: int) -> tuple[Floats, Floats]:
-    """Clopper–Pearson at each cut, at the level that Gaussian multipliers on the units give for all cuts together."""
+    """Clopper–Pearson at each cut, at the level that holds for all cuts together."""
     from scipy.special import betaincinv
 
-    n, means = len(shares), np.clip(shares.mean(axis=0), 0, 1)
-    centred = shares - means
-    norms = np.linalg.norm(centred, axis=0)
-    z = normal_quantile(alpha / 2)
+    n, means, tail = len(shares), np.clip(shares.mean(axis=0), 0, 1), _joint_tail(shares, alpha, resamples)
+    low = np.where(means > 0, betaincinv(n * means, n - n * means + 1, tail), 0)
+    return low, np.where(means < 1, 1 - betaincinv(n - n * means, n * means + 1, tail), 1)
+
+
+def ratio_radii(numerators: Floats, denominators: Floats, alpha: float, resamples: int) -> Floats:
+    """For the logarithm of a ratio of sums: Student's band with the jackknife's standard error.
+
+    It is NaN where fewer than 5 units add to the denominator. A bootstrap-t would be all but infinite on running times.
+    """
+    n, radii = len(numerators), np.full(numerators.shape[1], np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        without = np.log((numerators.sum(axis=0) - numerators) / (denominators.sum(axis=0) - denominators))
+    if (usable := np.isfinite(without).all(axis=0) & ((denominators > 0).sum(axis=0) >= _DIFFERING)).any():
+        tail = _joint_tail(without[:, usable], alpha, resamples)
+        seen = student_quantile(tail, n - 1) * math.sqrt(n - 1) * without[:, usable].std(axis=0)
+        # As in Wilson's interval: a few units can all hit by luck, and then show too little variation.
+        radii[usable] = np.hypot(seen, normal_quantile(tail) ** 2 / 2 / (denominators[:, usable] > 0).sum(axis=0))
+    return radii
+
+
+def _joint_tail(values: Floats, alpha: float, resamples: int) -> float:
+    """The tail for each cut that gives α for all, by Gaussian multipliers on the units."""
+    centred = values - values.mean(axis=0)
+    norms, z = np.linalg.norm(centred, axis=0), normal_quantile(alpha / 2)
     if (varied := norms > 1e-9).any():
         directions = centred[:, varied] / norms[varied]
-        if n > directions.shape[1]:  # Only their correlations matter, and fewer rows have the same.
+        if len(values) > directions.shape[1]:  # Only their correlations matter, and fewer rows have the same.
             directions = np.linalg.qr(directions, mode="r")
-        z = max(
-            z,
-            float(
-                np.quantile(
-                    np.abs(_gaussians(min(resamples, 20_000), len(directions)) @ directions).max(axis=1), 1 - alpha
-                )
-            ),
-        )
-    reached, tail = n * means, normal_tail(z)
-    low = np.where(means > 0, betaincinv(reached, n - reached + 1, tail), 0)
-    return low, np.where(means < 1, 1 - betaincinv(n - reached, reached + 1, tail), 1)
+        largest = np.abs(_gaussians(min(resamples, 20_000), len(directions)) @ directions).max(axis=1)
+        z = max(z, float(np.quantile(largest, 1 - alpha)))
+    return normal_tail(z)
 
 
 class MaxT(NamedTuple):

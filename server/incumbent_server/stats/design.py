@@ -44,7 +44,7 @@ def design_variance(parts: Variances, instances: int, runs: int, *, pooled: bool
 
 def size_for_precision(deviation: float, radius: float, alpha: float) -> int:
     """How many values make Student's interval reach no further than `radius` from the mean."""
-    n = max(2, math.floor(min((normal_quantile(alpha / 2) * deviation / radius) ** 2, 1e15)))
+    n = max(2, math.floor(min(normal_quantile(alpha / 2) * deviation / radius, 1e8) ** 2))
     while n < 10_000 and student_quantile(alpha / 2, n - 1) * deviation / math.sqrt(n) > radius:
         n += 1
     return n
