@@ -1,5 +1,6 @@
 """The experiment file: its keys, and reading it with errors that name the key at fault."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +26,7 @@ Overrides = Sequence[str] | Mapping[str, Any]
 _MOST_COMBINATIONS = 100_000
 
 
-class InstancesTable(Struct):
+class InstancesTable(Struct, forbid_unknown_fields=True):
     files: str | list[str] | None = None
     sense: str | None = None
     problem: str | None = None
@@ -36,13 +37,13 @@ class InstancesTable(Struct):
     verify: bool = True
 
 
-class DesignTable(Struct):
+class DesignTable(Struct, forbid_unknown_fields=True):
     runs: Count | None = None
     repeats: Count | None = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 1
 
 
-class BudgetTable(Struct):
+class BudgetTable(Struct, forbid_unknown_fields=True):
     seconds: float | str | None = None
     evaluations: float | str | None = None
     target: float | str | None = None
@@ -53,7 +54,7 @@ class BudgetTable(Struct):
     clock: Literal["start", "ready"] = "start"
 
 
-class SolverTable(Struct):
+class SolverTable(Struct, forbid_unknown_fields=True):
     python: Any = None
     command: str | list[str] | None = None
     adapter: str | None = None
@@ -69,7 +70,7 @@ class SolverTable(Struct):
         return self.adapter or ("python" if self.python is not None else "command")
 
 
-class Spec(Struct):
+class Spec(Struct, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS)]
     instances: InstancesTable
     budget: BudgetTable
@@ -107,6 +108,18 @@ def load(source: Source, overrides: Overrides = ()) -> tuple[Spec, Path]:
             _override(document, key, value)
     with blaming(where):
         return _convert(document), folder
+
+
+def schema() -> str:
+    """The JSON Schema of the experiment file, for editors."""
+    described = msgspec.json.schema(Spec)
+    described["$defs"]["Analysis"]["additionalProperties"] = False
+    described["$defs"]["InstancesTable"]["properties"] |= {
+        "generate": {"type": "string"},
+        "sense": {"enum": ["min", "max"]},
+    }
+    described["$defs"]["SolverTable"]["properties"]["python"] = {"type": "string"}
+    return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **described}, indent=1) + "\n"
 
 
 def text_of(source: Source, overrides: Overrides) -> str:

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -27,7 +27,7 @@ def build() -> App:
         result_action="return_value",
     )
     commands: dict[str, list[Any]] = {
-        "Run": [running.demo, running.init, running.run, running.replay, running.plugins],
+        "Run": [running.demo, running.init, running.run, running.replay, running.plugins, running.schema],
         "Look": [
             asking.status,
             asking.runs,
@@ -49,6 +49,12 @@ def build() -> App:
                 app.command(function)
             else:
                 app.command(function, group=group, sort_key=order)
+
+    @app.command(group="Commands")
+    def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+        """Print the script that completes commands and options in a shell."""
+        print(app.generate_completion(shell=shell))
+
     return app
 
 

@@ -123,6 +123,13 @@ def init(folder: Path = Path(), /) -> None:
     print(f"Wrote {file} and {file.with_name('solvers.py')}. Next:\n  incumbent run {shlex.quote(str(file))}")
 
 
+def schema() -> None:
+    """Print the JSON Schema of the experiment file, with which editors check and complete it."""
+    from incumbent_adapters.spec import schema
+
+    print(schema(), end="")
+
+
 def plugins() -> None:
     """List the solver adapters, problems and formats, with the command that installs what is missing."""
     from incumbent_adapters.plugins import Plugins

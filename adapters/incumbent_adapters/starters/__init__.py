@@ -4,13 +4,14 @@ from pathlib import Path
 
 from incumbent_adapters.problems import taillard
 from incumbent_adapters.problems.jobshop import JobShop, JobShopProblem
+from incumbent_adapters.spec import schema
 from incumbent_proto.errors import InputError
 
 _DEMO_INSTANCES = 30
 
 
 def write_starter(folder: Path) -> Path:
-    files = _shipped("init")
+    files = _shipped("init") | {"experiment.schema.json": schema()}
     if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} is already there; name another folder: incumbent init FOLDER")
     return _write(folder, files)
