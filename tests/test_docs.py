@@ -124,7 +124,8 @@ def test_every_experiment_file_fits_the_schema_and_a_mistake_does_not(project):
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
-            assert (file := page.parent / target if target else page).exists(), (page, target)
+            file = page.parent / target if target else page
+            assert file.exists(), (page, target)
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else [""]
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
 

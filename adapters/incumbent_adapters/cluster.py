@@ -24,7 +24,7 @@ Made = tuple[list[Outcome], list[bytes]]
 class Cluster:
     """A task is one position with all its solvers, so a machine hits all alike and a lost task leaves nothing."""
 
-    def __init__(self, address: str, setup: Setup, threads: int, journal: Journal) -> None:
+    def __init__(self, address: Any, setup: Setup, threads: int, journal: Journal) -> None:
         try:
             from distributed import Client
 

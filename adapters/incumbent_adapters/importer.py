@@ -41,7 +41,10 @@ def import_results(bench: Bench, sources: Sequence[Any], experiment: str | None,
         paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
         listings = [unpacker.files(path) for path in paths]
         if any(found := [[file.parent for file in files if file.name == archives.MANIFEST] for files in listings]):
-            if options.solver or options.version or options.budget or not all(found):
+            homes, formats = set(chain(*found)), [format for format in _formats() if format.in_folders]
+            others = (file for file in chain(*listings) if file.parent not in homes)
+            mixed = not all(found) or any(format.claims(file) for file in others for format in formats)
+            if mixed or options.solver or options.version or options.budget:
                 raise InputError("an archive is restored as it is, so import it without other results or options")
             return _restore(bench, list(chain(*found)), experiment)
         if experiment is None:
@@ -77,8 +80,12 @@ def _stored_sense(bench: Bench, experiment: str) -> Sense | None:
     return None if stored.senses else "min" if stored.sense == pb.SENSE_MIN else "max"
 
 
+def _formats() -> list[Format]:
+    return sorted((kind() for kind in Plugins().every("formats").values()), key=lambda format: not format.in_folders)
+
+
 def _read(paths: list[Path], listings: list[list[Path]], reading: Reading) -> Iterator[Result]:
-    formats = sorted((kind() for kind in Plugins().every("formats").values()), key=lambda format: not format.in_folders)
+    formats = _formats()
     claimed: list[tuple[Format, Path]] = []
     for path, files in zip(paths, listings, strict=True):
         usable = [format for format in formats if format.in_folders or len(files) == 1]
@@ -107,8 +114,6 @@ class _Upload:
         self._checksums: dict[str, str] = {}
         self._solvers: dict[tuple[str, str], pb.Solver] = {}
         self._contents: set[str] = set()
-        self._salt = os.urandom(16)
-        """Appended runs are new even if they tie with stored ones. The server knows a whole import that it has seen."""
         self._originals: set[str] = set()
         self.runs: Counter[str] = Counter()
         self._senses: Counter[pb.Sense] = Counter()
@@ -158,9 +163,9 @@ class _Upload:
         version = version_of(options.version or result.version, params) or "unversioned"
         budget = self._budget or result.budget
         checksum = _digest((result.status, result.seconds, result.evaluations, result.seed, budget), result.events)
-        identity = _digest((self._experiment, name, version, instance.name, result.label))
+        identity = _digest((name, version, instance.name, result.label))
         self._contents.add(identity + checksum)
-        run = _digest((identity, checksum, self._salt)) if options.append else identity
+        run = _digest((identity, checksum)) if options.append else identity
         if run in self._checksums:
             if self._checksums[run] != checksum:
                 raise InputError(

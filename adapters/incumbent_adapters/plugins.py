@@ -1,5 +1,6 @@
 """What plugins provide, and how they are found. A plugin's module must be light: heavy imports wait until use."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
@@ -139,9 +140,9 @@ class CommandSolver(Solver):
         """What the output says as a whole, once it has ended."""
         return None
 
-    def solution(self, text: str) -> str | None:
+    def solution(self, file: Path) -> str | None:
         """What the program wrote to `{solution}`, in the field's format. None if it holds no solution."""
-        return text
+        return file.read_text(errors="replace")
 
     def parse(self, line: str) -> Progress | None:
         """None sends the line to the log. `ValueError` does too, and is shown as a warning."""
@@ -183,6 +184,8 @@ class Reading:
     """What answers call the objective."""
     used: set[Path] = field(default_factory=set)
     """The data files that have been read."""
+    seen: Counter[object] = field(default_factory=Counter)
+    """For whatever a format counts across files."""
 
 
 class Format(Plugin):

@@ -3,14 +3,16 @@
 import math
 import tempfile
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
-from incumbent import Bench
+from incumbent import Bench, Experiment
 from incumbent.reader import Events, Reader, segments
 from incumbent_adapters import spec as specs
 from incumbent_adapters.runner import complete
 from incumbent_adapters.slots import Slots, setup_for
-from incumbent_adapters.supervisor.orders import Job
+from incumbent_adapters.supervisor.orders import Job, Outcome
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import EVENT
@@ -26,6 +28,25 @@ def replay(bench: Bench, source: specs.Source, prefix: str, overrides: specs.Ove
     stored, *others = experiment.runs(run=prefix).rows
     if others or not stored["position"]:
         raise InputError(f"{prefix!r} must be the start of one run's id, and of a run that `incumbent run` made")
+    version, outcome, again, length = _run(experiment, stored, spec, folder)
+    events = experiment.events(run=stored["run"]).rows
+    before = [(row["evaluations"] or 0, row["objective"]) for row in events if row["objective"] is not None]
+    matches, finding = _compare(*_comparable(stored, before, again, length))
+    lines = [f"{stored['solver']} on {stored['instance']}, seed {stored['seed']}: the replay {finding}."]
+    if version != stored["version"]:
+        lines.append(f"The stored run is of version {stored['version']}, and the file now gives {version}.")
+    if outcome.status in ("crashed", "invalid"):
+        lines.append(
+            f"The replay ended as {outcome.status}, and the stored run as {stored['status']}: {outcome.reason}"
+        )
+        matches &= outcome.status == stored["status"]
+    return matches, "\n".join(lines)
+
+
+def _run(
+    experiment: Experiment, stored: dict[str, Any], spec: specs.Spec, folder: Path
+) -> tuple[str, Outcome, Trace, int]:
+    """The version that the file now gives, how its run ended, its trace and its length."""
     members = {row["position"]: row["member"] for row in experiment.stream(stored["position"]).rows}
     with (
         closing(Slots(setup_for(spec, folder), spec.budget.threads)) as slots,
@@ -37,57 +58,35 @@ def replay(bench: Bench, source: specs.Source, prefix: str, overrides: specs.Ove
         member = next((each for each in survey.members if each.about.name == members.get(stored["position"])), None)
         if not version or not member:
             raise InputError(f"the experiment file no longer has {stored['instance'] if version else stored['solver']}")
-        job = Job(
-            version,
-            member,
-            stored["instance"],
-            stored["position"],
-            stored["repeat"],
-            stored["seed"],
-            (Path(journal), "replay", 1),
-        )
+        place = (stored[name] for name in ("instance", "position", "repeat", "seed"))
+        job = Job._make((version, member, *place, (Path(journal), "replay", 1)))
         (outcome,) = (ended[1] for ended in slots.run(iter([job]), 1) if ended)
-        again, length = _read(
-            Path(journal), stored["budget_seconds"] or math.inf, stored["budget_evaluations"] or math.inf
-        )
-    before = [
-        (row["evaluations"] or 0, row["objective"])
-        for row in experiment.events(run=stored["run"]).rows
-        if row["objective"] is not None
-    ]
+        budget = (stored[name] or math.inf for name in ("budget_seconds", "budget_evaluations"))
+        return version.version, outcome, *_read(Path(journal), *budget)
 
-    if stored["budget_seconds"] or stored["late"]:  # How far a run gets in its time is up to the machine.
-        reach = min(length, stored["evaluations"] or 0, *(trace[-1][0] for trace in (before, again) if trace))
-        if reach:
+
+def _comparable(stored: dict[str, Any], before: Trace, again: Trace, length: int) -> tuple[Trace, Trace]:
+    """How far a run gets in its time is up to the machine, so only what both runs reached is compared."""
+    if stored["budget_seconds"] or stored["late"]:
+        if reach := min(length, stored["evaluations"] or 0, *(trace[-1][0] for trace in (before, again) if trace)):
             before, again = ([event for event in trace if event[0] <= reach] for trace in (before, again))
         elif before and again:
             before, again = before[: len(again)], again[: len(before)]
-    what = f"{stored['solver']} on {stored['instance']}, seed {stored['seed']}"
-    remark = f"\nThe stored run is of version {stored['version']}, and the file now gives {version.version}." * (
-        version.version != stored["version"]
-    )
-    remark += f"\nThe replay {outcome.status}: {outcome.reason}" * (outcome.status in ("crashed", "invalid"))
     if stored["late"]:
-        before, again = ([(0.0, value) for _, value in trace[-1:]] for trace in (before, again))
-    if before == again:
-        extent = (
-            f", up to evaluation {before[-1][0]:,.0f}" if before and before[-1][0] else " (it counts no evaluations)"
-        )
-        return True, f"{what}: the replay matches, in all {len(before):,} improvements{extent}.{remark}"
-    place = next(
-        (k for k, (one, other) in enumerate(zip(before, again, strict=False)) if one != other),
-        min(len(before), len(again)),
-    )
-    first, second = (
-        f"{trace[place][1]!r} at evaluation {trace[place][0]:,.0f}".removesuffix(" at evaluation 0")
-        if place < len(trace)
-        else "none"
-        for trace in (before, again)
-    )
-    return (
-        False,
-        f"{what}: the replay first differs at improvement {place + 1:,}: stored {first}, replayed {second}.{remark}",
-    )
+        return [(0, value) for _, value in before[-1:]], [(0, value) for _, value in again[-1:]]
+    return before, again
+
+
+def _compare(before: Trace, again: Trace) -> tuple[bool, str]:
+    for place, events in enumerate(zip_longest(before, again), 1):
+        if events[0] != events[1]:
+            stored, replayed = (
+                f"{event[1]!r} at evaluation {event[0]:,.0f}".removesuffix(" at evaluation 0") if event else "none"
+                for event in events
+            )
+            return False, f"first differs at improvement {place:,}: stored {stored}, replayed {replayed}"
+    extent = f", up to evaluation {before[-1][0]:,.0f}" if before and before[-1][0] else " (it counts no evaluations)"
+    return True, f"matches, in all {len(before):,} improvements{extent}"
 
 
 def _read(journal: Path, seconds: float, evaluations: float) -> tuple[Trace, int]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from incumbent import Bench
 from incumbent_adapters import spec as specs
@@ -40,7 +40,8 @@ class Options:
     until_decided: bool = False
     margin: str | None = None
     shard: str | None = None
-    dask: str | None = None
+    dask: Any = None
+    """A scheduler's address, or a cluster object."""
 
 
 def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: Options, *, progress: bool) -> Result:
@@ -63,7 +64,7 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
         request.source = specs.text_of(source, options.set)
         race = Race(bench, request) if options.until_decided else None
         plan = _declare(bench, request)
-        if options.dask:
+        if options.dask is not None:
             slots = stack.enter_context(closing(Cluster(options.dask, setup, spec.budget.threads, bench.journal)))
 
         wanted, cores = sum(len(at.solvers) for at in plan.missing if shard(at)), default_jobs(spec.budget.threads)

@@ -1,5 +1,6 @@
 """Lists the files of results, and unpacks zip and tar files within bounds."""
 
+import os
 import re
 import shutil
 import tarfile
@@ -56,7 +57,7 @@ class Unpacker:
         with blaming(str(packed), tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
             for count, (name, size, source) in enumerate(_members(packed)):
                 parts = PurePosixPath(name.replace("\\", "/"))
-                if parts.is_absolute() or ".." in parts.parts or ":" in parts.parts[0]:
+                if parts.is_absolute() or ".." in parts.parts or re.fullmatch("[A-Za-z]:.*", parts.parts[0]):
                     raise InputError(f"its member {name!r} would lie outside it")
                 if (room := room - size) < 0 or count > _MOST_FILES:
                     raise InputError(
@@ -83,7 +84,12 @@ def _members(packed: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
 
 
 def _visible(folder: Path) -> list[Path]:
-    files = (file for file in folder.rglob("*") if file.is_file())
-    return sorted(
-        file for file in files if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    )
+    """Links are followed, and each folder is entered once."""
+    files, entered = [], set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(root).resolve()) in entered:
+            folders[:] = names[:] = []
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        files += [Path(root, name) for name in names if not name.startswith(".")]
+    return sorted(file for file in files if file.is_file())

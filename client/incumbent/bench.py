@@ -107,7 +107,7 @@ class Bench:
         until_decided: bool = False,
         margin: str | None = None,
         shard: str | None = None,
-        dask: str | None = None,
+        dask: Any = None,
         progress: bool = True,
     ) -> Experiment:
         """Make the missing runs of an experiment file, or of a dict shaped like one, which may hold functions.

@@ -14,6 +14,8 @@ from incumbent_proto import limits
 if TYPE_CHECKING:
     from incumbent.run import Run
 
+_NAN, _INF = math.nan, math.inf
+
 
 class BudgetSpent(BaseException):
     """Raised by a wrapped function to end its run. It is no `Exception`, so a solver does not catch it by accident."""
@@ -88,9 +90,18 @@ class Counter:
 
     def _report(self, value: Any, solution: Any) -> None:
         run = self._run
-        run.report(value, solution=solution)
-        self._low, self._high = (run._cost, math.inf) if run._sign > 0 else (-math.inf, -run._cost)
-        if run.reached_target():
+        if solution is None and isinstance(value, float):
+            with run._journal.mutex:  # The usual case, at half the cost of `report`.
+                if -_INF < (cost := run._sign * value) < run._cost:
+                    run._event(self._limit - length_hint(self._tickets), value, _NAN)
+                    run._cost = float(cost)
+        else:
+            run.report(value, solution=solution)
+        if run._sign > 0:
+            self._low, self._high = run._cost, _INF
+        else:
+            self._low, self._high = -_INF, -run._cost
+        if run._cost <= run._target:
             self._gate = ()
 
     def _look_at_clock(self) -> None:

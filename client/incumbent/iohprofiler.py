@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from incumbent.bench import Bench
 
 
-_TRACES = """SELECT solver, instance, sense, features, evaluations, status, trace FROM runs
+_TRACES = """SELECT solver, instance, sense, features, best_known, evaluations, status, trace FROM runs
         JOIN solvers USING (solver, version) JOIN instances USING (instance)
         LEFT JOIN (
             SELECT run, list((evaluations, objective) ORDER BY event) AS trace
@@ -26,8 +26,9 @@ def write(bench: "Bench", experiment: str, folder: Path) -> None:
     with tables(bench, experiment) as database:
         rows = database.sql(_TRACES).fetchall()
     numbers: dict[str, int] = {}
+    suites: dict[int, str] = defaultdict(lambda: "unknown_suite")
     functions: dict[tuple[str, int, str, str], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for solver, instance, sense, features, length, status, trace in rows:
+    for solver, instance, sense, features, best_known, length, status, trace in rows:
         if not trace or status == "invalid" or any(count is None for count, _ in trace):
             cause = "did not count evaluations" if trace and status != "invalid" else "has no solution"
             raise InputError(
@@ -37,6 +38,8 @@ def write(bench: "Bench", experiment: str, folder: Path) -> None:
         if all(isinstance(known.get(key), int) for key in ("function", "dimension", "iid")):
             function, dimension, iid = known["function"], known["dimension"], known["iid"]
             name = known.get("function_name", f"f{function}")
+            if best_known == 0 and "function_name" not in known:
+                suites[function] = "BBOB"
         else:
             function, name, dimension, iid = numbers.setdefault(instance, 1001 + len(numbers)), instance, 1, 1
         functions[solver, function, name, sense][dimension].append((iid, length, trace))
@@ -54,7 +57,7 @@ def write(bench: "Bench", experiment: str, folder: Path) -> None:
                 for iid, length, trace in runs
             ]
             scenarios.append({"dimension": dimension, "path": path.as_posix(), "runs": listed})
-        index = {"version": "0.3.17", "suite": "unknown_suite", "function_id": function, "function_name": name}
+        index = {"version": "0.3.17", "suite": suites[function], "function_id": function, "function_name": name}
         index |= {"maximization": sense == "max", "algorithm": {"name": solver, "info": ""}}
         index |= {"attributes": ["evaluations", "raw_y"], "scenarios": scenarios}
         (own / f"IOHprofiler_f{function}_{file_name(name)}.json").write_text(json.dumps(index, indent=1))

@@ -227,6 +227,8 @@ class Import:
     """Each row is a run of its own, even where solver and instance repeat."""
     missing: Literal["skip", "failed"] | None = None
     """Whether a missing objective, like NaN, is a run that was not made or one with no solution."""
+    failed: Literal["keep", "drop"] | None = None
+    """Whether the objective in a row that says it failed is that run's best, or a stand-in for no solution."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark, where the numbers do not show it."""
     budget: str | None = None

@@ -134,15 +134,8 @@ class Run:
                 bound = None
             improved = -_INF < cost < self._cost
             if improved or bound is not None:
-                if not self._own_clock:
-                    self._seconds = (perf_counter_ns() - self._zero) / 1e9
-                self._journal.event(
-                    self._trace,
-                    self._seconds,
-                    (self.evaluations or 0) if self._counter else _NAN if evaluations is None else self._evaluations,
-                    objective if improved else _NAN,
-                    _NAN if bound is None else bound,
-                )
+                counted = self._counter.count() if self._counter else _NAN if evaluations is None else 0
+                self._event(counted, objective if improved else _NAN, _NAN if bound is None else bound)
                 if improved:
                     self._cost = cost
         if solution is not None and (cost == self._cost or given is None):
@@ -201,6 +194,13 @@ class Run:
         if error is None or self._trace.writer == self._journal.writer:
             self.end(end)
         return spent
+
+    def _event(self, counted: float, objective: float, bound: float) -> None:
+        """The caller holds the mutex. A count that the solver has reported prevails if it is higher."""
+        if not self._own_clock:
+            self._seconds = (perf_counter_ns() - self._zero) / 1e9
+        evaluations = self._evaluations if self._evaluations > counted else counted
+        self._journal.event(self._trace, self._seconds, evaluations, objective, bound)
 
     def _set_clock(self, seconds: float) -> None:
         if not self._seconds <= seconds < _INF:

@@ -67,6 +67,7 @@ def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
             table = relation.query("answer", "FROM (FROM answer)").to_arrow_table()
     except duckdb.Error as error:
         raise InputError("\n".join(str(error).splitlines()[:2])) from None
+    table = table.cast(pa.schema(field.with_type(_plain(field.type)) for field in table.schema), safe=False)
     data = io.BytesIO()
     with pa.ipc.new_stream(data, table.schema) as writer:
         writer.write_table(table)
@@ -77,6 +78,13 @@ def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
     head = pb.Head(headline=f"{len(table):,} row{'s' * (len(table) != 1)}", method=to_scalars({"query": "sql"}))
     request = pb.RenderRequest(head=head, format=FORMATS[format], arrow=data.getvalue())
     return Answer(bench.channel, bench.channel.call("Render", request))
+
+
+def _plain(kind: Any) -> Any:
+    """DuckDB's sums and literals are decimals, which JSON would get as text."""
+    import pyarrow as pa
+
+    return pa.float64() if pa.types.is_decimal(kind) else kind
 
 
 def _instances(database: Any) -> str:

@@ -12,9 +12,10 @@ from incumbent_proto import pb
 from incumbent_proto.errors import InputError, RefusedError
 from incumbent_proto.messages import flatten
 from incumbent_server import analysis
-from incumbent_server.analysis.answer import Answer, count, level, listing
+from incumbent_server.analysis import methods
+from incumbent_server.analysis.answer import Answer, count
+from incumbent_server.analysis.selection import Selection, select
 from incumbent_server.analysis.settings import Settings, flag, settle
-from incumbent_server.analysis.summary import NAMES
 from incumbent_server.render import pages, tables
 from incumbent_server.store import Store, listings
 from incumbent_server.store.snapshot import Snapshot
@@ -61,7 +62,7 @@ class Report:
             self.sections += [Section(title, None, f"{str(error)[:1].upper()}{str(error)[1:]}.")] * (not optional)
             return None
         self.sections.append(Section(title, answer, chart=chart, rows=rows))
-        self.commands.append(self._command(title, query, options, chart))
+        self.commands.append(_command(self.name, title, query, options, chart))
         return answer
 
     def verdict(self) -> None:
@@ -126,23 +127,18 @@ class Report:
         """Failures, and the audit."""
         if not self._summary:
             return
-        runs, shown = self._snapshot.runs, self._summary.method["versions"]
-        versions = [
-            index
-            for index, each in enumerate(self._snapshot.versions)
-            if each.version in shown and any(label.startswith(each.solver) for label in self._best)
-        ]
-        failed = np.isin(runs.version, versions) & (
-            runs.have("crashed", "invalid")
-            | (np.isnan(runs.objective) & (runs.events.max() > 0) & runs.have("finished"))
-        )
+        runs = self._selection().runs
+        timed = self._summary.method["measure"] == "time"
+        unsolved = np.isnan(runs.objective) & (runs.events.max() > 0) & runs.have("finished")
+        failed = runs.have("crashed", "invalid") | unsolved
         with self._store.database.read() as session:
             table = listings.runs(session, self.name, runs.number[failed], details=False)
         headline = (
             f"{count(len(table), 'run')} crashed, failed verification or found no solution."
             if len(table)
-            else "No run failed."
+            else "No run crashed or failed verification."
         )
+        headline += " The summary counts misses of the target as failed too." if timed else ""
         answer = Answer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
         self.sections.append(Section("Failures", answer, chart=False, rows=100))
         self.add("Audit", "Audit", rows=100, chart=False)
@@ -156,70 +152,30 @@ class Report:
         return self.sections
 
     def describe_methods(self) -> None:
-        if not self._summary:
-            return
-        method, definition = self._summary.method, self._snapshot.definition
-        solvers = [
-            f"{name} (version {version})".replace(" (version unversioned)", "")
-            for name, version in zip(method["solvers"], method["versions"], strict=True)
-        ]
-        design = method["description"].split(" · ")[1]
-        with self._store.database.read() as session:
-            machines = listings.machines(session, self.name)
-        sentences = [f"We ran {listing(solvers, 30)} on {design}" + (f", on {listing(machines)}." if machines else ".")]
-        if definition.design and definition.design.size:
-            sentences.append("All solvers had the same instances and seeds, and took turns in going first.")
-        if self._snapshot.runs.verified.all():
-            sentences.append("Every final solution was verified outside the solver.")
-        value = f"the {method['cut']}" if method["measure"] == "time" else f"its {method['value']}, {method['cut']}"
-        failure = (
-            "A run that missed the target counted as a miss."
-            if method["measure"] == "time"
-            else "A run with no solution counted as the worst result."
-        )
-        sentences += [
-            f"A run's value is {value}"
-            + (f", with a shift of {method['shift']:g}" if method["shift"] else "")
-            + (f", raised to at least {method['floor']:g}." if method["floor"] else "."),
-            failure,
-            f"We report the {NAMES[method['statistic']]} with a {level(method['alpha'])} {method['interval']} "
-            f"interval, taking {method['unit']} as the independent units.",
-        ]
-        if (verdict := self.sections[0].answer) and verdict.method["query"] == "compare":
-            about = "new instances of the same class" if verdict.method["scope"] == "class" else "these instances only"
-            effects = listing(
-                {"ratio": "geometric mean of cost ratios", "superiority": "share of run pairs won"}.get(effect, effect)
-                for effect in dict.fromkeys(verdict.table["effect"].to_pylist())
-            )
-            corrected = f", with {verdict.method['correction'].title()}'s correction" * (
-                len(verdict.table) > 1 and verdict.method["correction"] != "none"
-            )
-            sentences.append(
-                f"Solvers were compared in pairs by the {effects}, using the {verdict.method['alternative']} "
-                f"{verdict.method['test_name']} at α = {method['alpha']:g}{corrected}. Conclusions are about {about}."
-            )
-        if any(section.title == "Progress" for section in self.sections):
-            sentences.append("Bands and tests over time hold for all cuts at once.")
-        self.methods = " ".join([*sentences, "The analysis was made with Incumbent."])
+        if self._summary:
+            selection = self._selection()
+            with self._store.database.read() as session:
+                setting = listings.setting(session, selection.runs.number)
+            banded = any(section.title == "Progress" for section in self.sections)
+            self.methods = methods.paragraph(selection, setting, self._summary, self.sections[0].answer, banded=banded)
 
-    def _command(self, title: str, query: str, options: dict[str, Any], chart: bool) -> str:
-        words = ["incumbent", query.lower(), self.name, *(options[name] for name in "ab" if name in options)]
-        for name, value in options.items():
-            values = (
-                [",".join(value)]
-                if name == "solvers" and not any("," in each for each in value)
-                else value
-                if isinstance(value, list)
-                else [value]
-            )
-            words += (
-                []
-                if name in "ab"
-                else [flag(name)] * bool(value)
-                if isinstance(value, bool)
-                else [f"{flag(name)}={each}" for each in values]
-            )
-        return shlex.join([*words, *["--plot", f"{re.sub(r'[^a-z]+', '-', title.lower())}.pdf"] * chart])
+    def _selection(self) -> Selection:
+        return select(self._snapshot, self._settings)
+
+
+def _command(name: str, title: str, query: str, options: dict[str, Any], chart: bool) -> str:
+    pair = {side: options[side] for side in ("a", "b") if side in options}
+    words = ["incumbent", query.lower(), name, *pair.values()]
+    for option, value in options.items():
+        if value is True:
+            words.append(flag(option))
+        elif option == "solvers" and not any("," in each for each in value):
+            words.append(f"--solvers={','.join(value)}")
+        elif option not in pair and value is not False:
+            words += [f"{flag(option)}={each}" for each in (value if isinstance(value, list) else [value])]
+    if chart:
+        words += ["--plot", f"{re.sub(r'[^a-z]+', '-', title.lower())}.pdf"]
+    return shlex.join(words)
 
 
 def write(store: Store, request: pb.ReportRequest) -> tuple[pb.Head, bytes]:
@@ -255,5 +211,7 @@ def _markdown(report: Report) -> Iterator[str]:
             yield from (f"{text(line)}\n" for line in tables.description(answer))
             table = answer.table.select(list(answer.columns or answer.table.column_names)).slice(0, 30)
             yield tables.as_markdown(replace(answer, table=table))
+            if len(answer.table) > len(table):
+                yield f"… and {count(len(answer.table) - len(table), 'more row')}.\n"
             yield from (f"- {text(note)}" for note in section.notes)
             yield ""

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -24,7 +26,7 @@ from incumbent_server.calls import Calls
 log = logging.getLogger("incumbent")
 Context = grpc.aio.ServicerContext[Any, Any]
 Rendered = tuple[pb.Head, bytes]
-_PART_BYTES = 1 << 20
+_PART_BYTES, _AHEAD_BYTES = 1 << 20, 20 << 20
 
 
 class Service:
@@ -99,21 +101,26 @@ class Service:
                 yield pb.Answer(data=rendered[start : start + _PART_BYTES])
 
     async def _record(self, batches: AsyncIterator[bytes], context: Context) -> AsyncIterator[pb.RecordResponse]:
-        """Each batch is a call of its own: a stream can outlive its token, and an idle one is no work."""
+        """Each group of batches is a call of its own: a stream can outlive its token, and an idle one is no work."""
         metrics.streams["Record"] += 1
         try:
-            async for data in batches:
-                async with self._call("Record", context) as token:
-                    batch = _parse("Record", data)
-                    response = await asyncio.wrap_future(self._store.record(batch, len(data), token))
-                    metrics.totals.update(batches=1, refused_runs=len(response.refusals))
-                    metrics.totals["events"] += sum(len(report.events) for report in batch.reports) // EVENT.size
-                    for refusal in response.refusals[:1]:
-                        log.warning("refused %d run(s) from %r: %r", len(response.refusals), token, refusal.text)
-                    del batch, data
-                    yield response
+            async with aclosing(_read_ahead(batches)) as groups:
+                async for group in groups:
+                    async with self._call("Record", context) as token:
+                        pending = []
+                        try:
+                            while group:
+                                pending.append(self._submit(group.popleft(), token))
+                        finally:  # The batches before a malformed one are acknowledged.
+                            for future in pending:
+                                yield _noted(await asyncio.wrap_future(future), token)
         finally:
             metrics.streams["Record"] -= 1
+
+    def _submit(self, data: bytes, token: str) -> Future[pb.RecordResponse]:
+        batch = _parse("Record", data)
+        metrics.totals.update(batches=1, events=sum(len(report.events) for report in batch.reports) // EVENT.size)
+        return self._store.record(batch, len(data), token)
 
     async def _import(self, requests: AsyncIterator[bytes], context: Context) -> pb.ImportResponse:
         async with self._call("Import", context):
@@ -177,6 +184,43 @@ class Guard(grpc.aio.ServerInterceptor):
 
             return grpc.stream_stream_rpc_method_handler(refuse)
         return await continuation(handler_call_details)
+
+
+async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[bytes], None]:
+    """What has arrived since the last group was taken, so that a fast sender's batches share a commit."""
+    arrived: deque[bytes] = deque()
+    size, filled, taken = 0, asyncio.Event(), asyncio.Event()
+
+    async def read() -> None:
+        nonlocal size
+        async for data in messages:
+            arrived.append(data)
+            filled.set()
+            if (size := size + len(data) + 1024) > _AHEAD_BYTES:
+                taken.clear()
+                await taken.wait()
+
+    reader = asyncio.create_task(read())
+    reader.add_done_callback(lambda _: filled.set())
+    try:
+        while arrived or not reader.done():
+            if not arrived:
+                filled.clear()
+                await filled.wait()
+                continue
+            group, arrived, size = arrived, deque(), 0
+            taken.set()
+            yield group
+        reader.result()
+    finally:
+        reader.cancel()
+
+
+def _noted(response: pb.RecordResponse, token: str) -> pb.RecordResponse:
+    metrics.totals.update(refused_runs=len(response.refusals))
+    if response.refusals:
+        log.warning("refused %d run(s) from %r: %r", len(response.refusals), token, response.refusals[0].text)
+    return response
 
 
 def _token(metadata: Any) -> str:

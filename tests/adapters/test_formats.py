@@ -211,3 +211,34 @@ def test_data_from_ioh_agrees_with_iohinspector_which_also_reads_our_export(load
         assert any(0 < row["success_ratio"] < 1 for row in rows)
         for row in rows[3::7]:
             assert only(exp.summary(target=row["raw_y"], tolerance=0))["ert"] == approx(row["ERT"])
+
+
+def test_a_trace_that_falls_short_of_its_index_is_refused(load, folder):
+    with pytest.raises(incumbent.InputError, match="cut short"):
+        load(folder({"a/f1.info": INFO, "a/data_f1/f1.dat": DAT.replace("9 +1.0e-09 +1.0e-09", "2 +3.0e+00 +3.0e+00")}))
+
+
+@pytest.mark.parametrize(("second", "index", "pooled"), [("a-1", "f1", True), ("b-20", "f1", False), ("b", "x", False)])
+def test_only_a_folder_that_continues_another_is_pooled(load, folder, second, index, pooled):
+    other = {
+        name.replace("a/", f"{second}/", 1).replace("f1.info", f"{index}.info"): text for name, text in COCO.items()
+    }
+    results = folder(COCO | other | {f"{second}/data_f1/f1.dat": DAT.replace("7 +2", "8 +2")})
+    if pooled:
+        assert len(load(results).runs().rows) == 4
+    else:
+        with pytest.raises(incumbent.InputError, match="two different runs"):
+            load(results)
+
+
+def test_linked_folders_are_entered_once_and_bbob_survives_an_export(bench, name, load, folder, tmp_path):
+    (outer := tmp_path / "outer").mkdir()
+    (outer / "10:00").symlink_to(folder(COCO))
+    (outer / "loop").symlink_to(outer)
+    (exp := load(outer)).export(tmp_path / "out", format="iohprofiler")
+    again = bench.import_results(tmp_path / "out", f"{name}-again")
+    assert column(again.sample(), "instance") == ["f1-d2-i1", "f1-d2-i2"]
+    assert again.summary(target="+1").rows == exp.summary(target="+1").rows
+    exp.export(outer / "archive")
+    with pytest.raises(incumbent.InputError, match="without other results"):
+        load(outer)

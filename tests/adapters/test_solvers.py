@@ -209,3 +209,55 @@ def test_an_outside_plugin_is_found_in_a_clean_environment(installed, tmp_path):
     assert "noisy-greedy" in listing
     assert "missing: pip install 'highspy" in listing
     assert b"conforms" in subprocess.check_output([installed / "python", "-P", plugin / "check.py"])
+
+
+@pytest.mark.parametrize(
+    ("model", "optimum"),
+    [
+        ("Minimize\n obj: 123456741 x + 123456749 y\nSubject To\n c: x + y >= 1\nBinary\n x y\nEnd", 123456741),
+        ("Minimize\n obj: x - y\nSubject To\n c: x >= 123456789\n d: y <= 123456701\nGeneral\n x y\nEnd", 88),
+    ],
+)
+def test_no_digit_is_lost(project, solve, model, optimum):
+    for run in solve("mip", project.write("m.lp", model), ["cbc", "highs", "scip"]).runs().rows:
+        assert (run["status"], run["objective"], run["verified"]) == ("optimal", optimum, True), run
+
+
+def test_a_proof_within_an_absolute_gap_stands_and_is_pointed_out(solve):
+    gaps = {"highs": "mip_abs_gap", "cbc": "allowableGap", "scip": "limits/absgap"}
+    solvers = {name: table | {"params": {gaps[name]: 1e6}} for name, table in adapters(gaps).items()}
+    exp = solve("mip", next(corpus(".").rglob("lseu.*")), solvers | {"exact": {"adapter": "highs"}})
+    assert set(column(exp.runs(), "status")) == {"optimal"}
+    assert "a loose gap, or a false proof" in " ".join(exp.summary(target="optimal").notes)
+    assert "doubtful proofs" in column(exp.audit(), "check")
+
+
+SQUARE = "TYPE: TSP\nDIMENSION: 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n2 0 3\n3 4 3\n4 4 0\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "verified"),
+    [
+        ("say 18; echo 1 3 2 4 > $1", "finished", True),
+        ("say 1; echo 1 3 2 4 > $1; exit 1", "invalid", False),
+        ("say 1; echo 1 3 2 4 > $1; sleep 9", "invalid", False),
+        ("say 18; echo 1 3 2 4 > $1; say 14", "invalid", False),
+        ("say 18; echo 1 3 2 4 > $1; say 14; sleep 9", "finished", False),
+    ],
+)
+def test_the_best_claim_needs_its_solution_unless_the_run_is_cut_off(project, solve, script, status, verified):
+    file = project.write("solver.sh", 'say() { echo "{\\"objective\\": $1}"; }\n' + script)
+    (run,) = (
+        solve("tsp", project.write("s.tsp", SQUARE), {"s": {"command": f"sh {file} {{solution}}"}}, 0.5).runs().rows
+    )
+    assert (run["status"], run["verified"]) == (status, verified), run["reason"]
+
+
+def test_claims_without_their_solutions_do_not_escape(project, solve):
+    solvers = {
+        "honest": lambda _, run: run.report(14, solution=[0, 1, 2, 3]),
+        "undercuts": lambda _, run: (run.report(14, solution=[0, 1, 2, 3]), run.report(5)),
+        "proves nothing": lambda _, run: run.report(status="optimal"),
+    }
+    runs = by(solve("tsp", project.write("s.tsp", SQUARE), solvers).runs())
+    assert [runs[solver]["status"] for solver in solvers] == ["finished", "invalid", "invalid"]

@@ -111,9 +111,38 @@ def test_rows_form_a_trace_when_they_share_a_run_and_a_clock_increases(load):
     assert [(row["seed"], row["budget_evaluations"]) for row in exp.runs().rows] == [(7, 99), (8, 99)]
 
 
-def test_rows_can_be_runs_and_a_failed_status_is_no_solution(load):
-    exp = load("solver,instance,objective,status\na,i,1,ok\na,i,1,Time limit\na,i,0,FAILED\n", rows_are_runs=True)
-    assert sorted(column(exp.sample(), "value")) == [1, 1, INF]
+@pytest.mark.parametrize(("failed", "expected"), [("drop", [1, 1, INF, INF]), ("keep", [0, 1, 1, INF])])
+def test_rows_can_be_runs_and_the_objective_of_a_failure_is_asked_about(load, failed, expected):
+    text = "solver,instance,objective,status\na,i,1,ok\na,i,1,Time limit\na,i,0,FAILED\na,i,,memout\n"
+    with pytest.raises(incumbent.InputError, match=r"line 4 .* --failed keep"):
+        load(text, rows_are_runs=True)
+    assert sorted(column(load(text, rows_are_runs=True, failed=failed).sample(), "value")) == expected
+
+
+def test_a_table_brings_its_budgets(load):
+    exp = load("solver,instance,time,solved,time limit\na,i,4,true,10\na,j,3,false,20\n", sense=None)
+    assert column(exp.sample(), "value") == [4, 40]
+
+
+def test_a_delete_or_a_new_name_never_doubles_an_import(bench, name, load, tmp_path):
+    load("solver,instance,objective\nc,007,1\n")
+    exp = load(CLEAN, append=True)
+    exp.delete(solver="c")
+    assert len(load(CLEAN, append=True).runs().rows) == 4
+    exp.export(tmp_path / "archive")
+    bench.import_results(tmp_path / "archive", f"{name}-copy")
+    copy = bench.import_results(tmp_path / "results.csv", f"{name}-copy", append=True)
+    assert values(copy) == VALUES
+
+
+def test_a_merge_does_not_undo_a_delete(bench, name, load, tmp_path):
+    (exp := load(CLEAN)).export(tmp_path / "old")
+    exp.delete(solver="b")
+    exp.export(tmp_path / "new")
+    exp.delete()
+    bench.import_results(tmp_path / "old")
+    with pytest.raises(incumbent.InputError, match=r"2 run.* deleted before the archive"):
+        bench.import_results(tmp_path / "new")
 
 
 def test_a_table_of_times_measures_the_time_to_a_proof(load):

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,9 @@ class Aslib(Format):
             about = yaml.safe_load(read_text(path.with_name("description.txt")))
         except yaml.YAMLError as error:
             raise ValueError(f"the description.txt beside it is not YAML: {' '.join(str(error).split())}") from None
+        reading.seen["ASlib scenarios"] += 1
+        if reading.seen["ASlib scenarios"] > 1:
+            raise ValueError("each scenario has its own measure and cutoff, so import each into its own experiment")
         keys = ("performance_measures", "maximize", "performance_type")
         measures, maximise, kinds = (about[key] if isinstance(about[key], list) else [about[key]] for key in keys)
         if (measure := reading.options.measure or measures[0]) not in measures:
@@ -46,7 +50,9 @@ class Aslib(Format):
             features.setdefault(
                 row["instance_id"], {name: value for name, value in values.items() if value is not None}
             )
+        made: dict[str, set[str]] = defaultdict(set)
         for line, row in _rows(path):
+            made[row["algorithm"]].add(row["instance_id"])
             if (value := number(row[measure], ".")) is None and row[measure] not in ("?", "NA", ""):
                 raise ValueError(f"line {line} has {row[measure]!r:.40} as its {measure}")
             instance = Instance(name=row["instance_id"], features=features.pop(row["instance_id"], {}), sense=sense)
@@ -61,6 +67,13 @@ class Aslib(Format):
             elif value is not None:
                 result.events = EVENT.pack(math.nan, math.nan, value, math.nan)
             yield result
+        instances = len(set(features).union(*made.values()))
+        solvers = len({*made, *(about.get("metainfo_algorithms") or ())})
+        if (pairs := sum(map(len, made.values()))) < instances * solvers:
+            reading.notes.append(
+                f"{path} has runs for only {pairs:,} of {instances * solvers:,} pairs of algorithm and instance. "
+                "Is it cut short?"
+            )
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:

@@ -22,6 +22,8 @@ SYNONYMS = {
         "best_known": "bks,best known value,optimum",
         "bound": "dual bound",
         "version": "solver version",
+        "budget_seconds": "time limit,cutoff",
+        "budget_evaluations": "max evals",
     }.items()
 }
 

@@ -84,22 +84,26 @@ def instance_of(
     return Instance(name=label, features=features, sense=sense, best_known=0 if is_bbob else None)
 
 
-def solver_and_batch(stated: str, index: Path, reading: Reading) -> tuple[str, str]:
-    """The solver's name, and what tells this index's runs from its others.
-
-    A logger that finds its folder taken adds a number like `-1`, so such folders continue one data set.
-    """
+def solver_of(stated: str, index: Path, reading: Reading) -> str:
+    if stated.strip().lower() not in _PLACEHOLDERS:
+        return stated
     folder = index.resolve().parent.name
-    if stated.strip().lower() in _PLACEHOLDERS:
-        reading.notes.append(
-            f"The solver in {folder} has only the placeholder name {stated!r}, so it is named {folder!r}."
-        )
-        return folder, index.name
-    if continued := re.search(r"-\d{1,3}$", folder):
-        reading.notes.append(
-            f"Runs of {stated!r} in folders with a number like -1 are taken as further runs of the same solver."
-        )
-    return stated, f"{continued[0] if continued else ''}/{index.name}"
+    reading.notes.append(f"The solver in {folder} has only the placeholder name {stated!r}, so it is named {folder!r}.")
+    return folder
+
+
+def label(solver: str, instance: Instance, index: Path, reading: Reading) -> str:
+    """The next run's number within its folder. Those of two folders clash, unless one continues the other.
+
+    A logger that finds its folder taken adds a number like `-1` to the name.
+    """
+    folder = index.parent
+    reading.seen[cell := (folder, solver, instance.name)] += 1
+    first, _, suffix = folder.name.rpartition("-")
+    if not (first and suffix.isdecimal() and folder.with_name(first).is_dir()):
+        return str(reading.seen[cell])
+    reading.notes.append(f"Runs of {solver!r} in folders like {first}-1 are taken as further runs of those in {first}.")
+    return f"{suffix}/{reading.seen[cell]}"
 
 
 def _is_cut_short(data: bytes) -> bool:

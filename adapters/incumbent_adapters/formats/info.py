@@ -1,7 +1,7 @@
 """The `.info` layout of COCO, old and new, and of early IOHprofiler: three lines for each data file."""
 
+import math
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from incumbent_adapters.formats import dat
 from incumbent_proto.messages import Sense
 
 _SETTING = re.compile(r"""(\w+)\s*=\s*(?:'(.*?)'(?=\s*(?:,|$))|"(.*?)"|([^,]*))""")
-_ENTRY = re.compile(r"\s*(\d+):\s*([\d.e+]+)\|\S+\s*")
+_ENTRY = re.compile(r"\s*(\d+):\s*([\d.e+]+)\|(\S+)\s*")
 _BBOB = ("", "bbob", "bbob-noisy", "bbob-largescale")
 
 
@@ -28,7 +28,6 @@ class Info(Format):
 
         settings: dict[str, str] = {}
         waiting: dict[Path, list[Any]] = {}
-        seen: Counter[str] = Counter()
         for number, line in enumerate(read_text(path, "replace").splitlines(), 1):
             if not line.strip() or line.startswith("%"):
                 continue
@@ -56,7 +55,7 @@ class Info(Format):
                 ]
             suite = settings.get("suite", "").lower()
             is_bbob = "Precision" in settings or suite == "bbob"
-            solver, batch = dat.solver_and_batch(settings.get("algId", ""), path, reading)
+            solver = dat.solver_of(settings.get("algId", ""), path, reading)
             for entry in entries:
                 if not (stated := _ENTRY.fullmatch(entry)):
                     if entry is not entries[-1] or not entry.strip().isdecimal():
@@ -72,15 +71,10 @@ class Info(Format):
                 instance = dat.instance_of(
                     int(settings["funcId"]), name, int(settings["DIM"]), int(stated[1]), sense, reading, is_bbob=is_bbob
                 )
-                seen[instance.name] += 1
-                length = int(rows[:, 0].max(initial=float(stated[2])))
-                yield Result(
-                    solver,
-                    instance,
-                    f"{batch}/{seen[instance.name]}",
-                    dat.improvements(rows, sense),
-                    evaluations=length,
-                )
+                if not waiting[file] and _stops_early(rows, float(stated[2]), float(stated[3]), sense):
+                    raise ValueError(f"{file.name} is cut short: its last run does not reach {entry.strip()}")
+                label, length = dat.label(solver, instance, path, reading), rows[:, 0].max(initial=float(stated[2]))
+                yield Result(solver, instance, label, dat.improvements(rows, sense), evaluations=int(length))
         if not waiting:
             raise ValueError("it names no data file")
         reading.notes += [
@@ -88,6 +82,15 @@ class Info(Format):
             for file, runs in waiting.items()
             if runs
         ]
+
+
+def _stops_early(rows: Any, evaluations: float, value: float, sense: Sense) -> bool:
+    """Whether a trace falls short of its index on both counts. COCO's index has two digits, and may be less 1e-8."""
+    if rows[:, 0].max(initial=0) >= evaluations:
+        return False
+    if sense == "max":
+        return bool(rows[:, 1].max(initial=-math.inf) < value - 1e-4 * abs(value))
+    return bool(rows[:, 1].min(initial=math.inf) > value + 0.06 * abs(value) + 1.1e-8)
 
 
 def _sense(settings: dict[str, str], reading: Reading) -> Sense:

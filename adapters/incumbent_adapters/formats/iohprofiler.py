@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,9 +42,9 @@ class IohProfiler(Format):
         function, name = index["function_id"], index["function_name"]
         sense: Sense = "max" if index["maximization"] else "min"
         is_bbob = sense == "min" and 0 < function <= 24 and name.lower() == _BBOB.split()[function - 1].lower()
-        solver, batch = dat.solver_and_batch(index["algorithm"]["name"], path, reading)
+        is_bbob |= (index.get("suite"), name) == ("BBOB", f"f{function}")  # As `export` writes it.
+        solver = dat.solver_of(index["algorithm"]["name"], path, reading)
         params = {key: value for each in index.get("experiment_attributes", ()) for key, value in each.items()}
-        seen: Counter[str] = Counter()
         for scenario in index["scenarios"]:
             file, listed = dat.beside(path, scenario["path"]), scenario["runs"]
             runs = dat.runs_in(file, reading)
@@ -74,13 +73,12 @@ class IohProfiler(Format):
                     reading,
                     is_bbob=is_bbob,
                 )
-                seen[instance.name] += 1
                 seed = int(run["seed"]) if float(run.get("seed", -1)) >= 0 else None
                 events, length = dat.improvements(rows, sense), int(max(run["evals"], last))
                 yield Result(
                     solver,
                     instance,
-                    f"{batch}/{seen[instance.name]}",
+                    dat.label(solver, instance, path, reading),
                     events,
                     evaluations=length,
                     seed=seed,

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from incumbent import Instance
+from incumbent import Budget, Instance
 from incumbent.queries import listed
 from incumbent_adapters import Format, Reading, Result, hook
 from incumbent_adapters.formats import tables
@@ -46,6 +46,18 @@ class Row(NamedTuple):
     evaluations: float | None = None
     bound: float | None = None
     status: str | None = None
+    budget_seconds: float | None = None
+    budget_evaluations: float | None = None
+
+
+class Identity(NamedTuple):
+    """What the rows of one run share."""
+
+    solver: str
+    version: str
+    instance: str
+    run: str
+    seed: str
 
 
 class TableFormat(Format):
@@ -66,75 +78,74 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
     table = filtered(table, listed(options.filter))
     features = [named(table, name.strip()) for names in listed(options.features) for name in names.split(",")]
     roles = find_roles(table, options, features)
-    if (
-        "objective" in roles
-        and not options.wide
-        and key(roles["objective"]) in ("makespan", "cost", "fitness", "score")
-    ):
-        reading.objective = key(roles["objective"])
     timed = "objective" not in roles and not options.wide
     if reading.sense is None and not timed:
         raise InputError("say whether lower or higher objectives are better, with --sense min or --sense max")
-
-    def text(role: str) -> list[str]:
-        return list(map(as_text, table.columns[roles[role]])) if role in roles else [""] * len(table.lines)
-
-    solvers = [name for name in table.columns if name and name not in (*roles.values(), *features)]
-    if options.wide and "instance" in roles and table.lines and key(text("instance")[-1]) in _TOTALS:
-        reading.notes.append(f"Line {table.lines[-1]}, {text('instance')[-1]!r}, sums up the others and was left out.")
-        table = table.only(range(len(table.lines) - 1))
-    elif solvers and not options.wide:
-        reading.notes.append(f"Columns that were not used: {', '.join(solvers):.300}. See --column and --features.")
-    _settle_missing(table, solvers if options.wide else [] if timed else [roles["objective"]], roles, reading)
-    width = len(str(len(table.lines)))
-    names = text("instance") if "instance" in roles else [f"{row + 1:0{width}}" for row in range(len(table.lines))]
+    if key(roles.get("objective", "")) in ("makespan", "cost", "fitness", "score") and not options.wide:
+        reading.objective = key(roles["objective"])
+    others = [name for name in table.columns if name and name not in (*roles.values(), *features)]
+    if options.wide:
+        table = _without_total(table, roles, reading)
+        _settle_missing(table, others, roles, reading)
+        parts = _wide_rows(table, others)
+    else:
+        if others:
+            reading.notes.append(f"Columns that were not used: {', '.join(others):.300}. See --column and --features.")
+        _settle_missing(table, [] if timed else [roles["objective"]], roles, reading)
+        parts = [(_text(table, roles, "solver"), _settle_failures(_rows(table, roles), reading))]
+    names = _text(table, roles, "instance")
+    if "instance" not in roles:
+        names = [f"{row + 1:0{len(str(len(names)))}}" for row in range(len(names))]
     instances = _instances(table, names, roles, features, reading.sense or "min")
-    runs: dict[Any, list[Row]] = defaultdict(list)
-    for owners, rows in _wide_rows(table, solvers) if options.wide else [(text("solver"), _rows(table, roles))]:
-        made = [
-            row.objective is not None
-            or (row.seconds is not None if timed else False)
-            or row.status not in (None, "solved")
-            for row in rows
-        ]
-        for identity, row, kept in zip(
-            zip(
-                owners,
-                text("version"),
-                names,
-                *([cell.removesuffix(".0") for cell in text(role)] for role in ("run", "seed")),
-                strict=True,
-            ),
-            rows,
-            made,
-            strict=True,
-        ):
-            if kept and not (identity[0] and identity[2]):
-                raise InputError(f"line {row.line} has no {'instance' if identity[0] else 'solver'}")
-            if (
-                kept or row.bound is not None or (identity in runs and (row.seconds or row.evaluations))
-            ) and row.status != "interrupted":
-                runs[identity].append(row)
-
-    for identity in sorted(
-        runs,
-        key=lambda identity: (identity[0], identity[2], len(identity[3]), identity[3], len(identity[4]), identity[4]),
-    ):
-        (solver, version, name, run, seed), rows = identity, runs[identity]
-        if options.rows_are_runs:
-            traces = [[row] for row in sorted(rows, key=lambda row: repr(row[1:]))]
-        elif len(rows) > 1 and not (run or seed):
-            raise InputError(
-                f"{_both(rows, solver, name)}, which could be repeats, a trace or different settings; {_WAYS_OUT}"
-            )
-        else:
-            raw = "evaluations" in roles or not solvers
-            traces = [_trace(rows, solver, name, -1 if reading.sense == "max" else 1, raw=raw)]
+    runs = _runs(table, roles, names, parts, timed=timed)
+    raw = "evaluations" in roles or not others
+    for who in sorted(runs, key=lambda who: (who.solver, who.instance, len(who.run), who.run, len(who.seed), who.seed)):
+        traces = _traces(runs[who], who, reading, raw=raw)
+        has_seed = re.fullmatch(r"\d{1,20}", who.seed) and int(who.seed) < 2**64 and len(traces) == 1
         for count, trace in enumerate(traces):
-            number = int(seed) if re.fullmatch(r"\d{1,20}", seed) and int(seed) < 2**64 and len(traces) == 1 else None
-            yield _result(
-                Result(solver, instances[name], f"{run}/{seed}/{count}", seed=number, version=version), trace, timed
-            )
+            result = Result(who.solver, instances[who.instance], f"{who.run}/{who.seed}/{count}", version=who.version)
+            result.seed = int(who.seed) if has_seed else None
+            yield _result(result, trace, timed)
+
+
+def _text(table: Table, roles: dict[str, str], role: str) -> list[str]:
+    return list(map(as_text, table.columns[roles[role]])) if role in roles else [""] * len(table.lines)
+
+
+def _without_total(table: Table, roles: dict[str, str], reading: Reading) -> Table:
+    if table.lines and key(last := _text(table, roles, "instance")[-1]) in _TOTALS:
+        reading.notes.append(f"Line {table.lines[-1]}, {last!r}, sums up the others and was left out.")
+        return table.only(range(len(table.lines) - 1))
+    return table
+
+
+def _runs(
+    table: Table, roles: dict[str, str], names: list[str], parts: list[tuple[list[str], list[Row]]], *, timed: bool
+) -> dict[Identity, list[Row]]:
+    """The rows of each run that was made."""
+    versions = _text(table, roles, "version")
+    numbers = [[cell.removesuffix(".0") for cell in _text(table, roles, role)] for role in ("run", "seed")]
+    runs: dict[Identity, list[Row]] = defaultdict(list)
+    for solvers, rows in parts:
+        for who, row in zip(map(Identity, solvers, versions, names, *numbers), rows, strict=True):
+            made = (row.seconds if timed else row.objective) is not None or row.status not in (None, "solved")
+            if made and not (who.solver and who.instance):
+                raise InputError(f"line {row.line} has no {'instance' if who.solver else 'solver'}")
+            continues = row.bound is not None or (who in runs and (row.seconds or row.evaluations))
+            if (made or continues) and row.status != "interrupted":
+                runs[who].append(row)
+    return runs
+
+
+def _traces(rows: list[Row], who: Identity, reading: Reading, *, raw: bool) -> list[list[Row]]:
+    if reading.options.rows_are_runs:
+        return [[row] for row in sorted(rows, key=lambda row: repr(row[1:]))]
+    if len(rows) > 1 and not (who.run or who.seed):
+        raise InputError(
+            f"{_both(rows, who.solver, who.instance)}, which could be repeats, a trace or different settings; "
+            f"{_WAYS_OUT}"
+        )
+    return [_trace(rows, who.solver, who.instance, -1 if reading.sense == "max" else 1, raw=raw)]
 
 
 def _settle_missing(table: Table, names: list[str], roles: dict[str, str], reading: Reading) -> None:
@@ -156,6 +167,22 @@ def _settle_missing(table: Table, names: list[str], roles: dict[str, str], readi
         reading.notes.append(f"Missing objectives, taken as runs that were not made: {empty:,}. See --missing failed.")
 
 
+def _settle_failures(rows: list[Row], reading: Reading) -> list[Row]:
+    """Beside a failure, an objective may be the last incumbent, or a stand-in such as 0."""
+    choice = reading.options.failed
+    for place, row in enumerate(rows):
+        if row.status in ("unsolved", "crashed") and math.isfinite(
+            math.inf if row.objective is None else row.objective
+        ):
+            if choice is None:
+                raise InputError(
+                    f"line {row.line} is {row.status} but has an objective; say what such a value is: "
+                    "--failed keep (the run's best solution), or --failed drop (a stand-in for none)"
+                )
+            rows[place] = row if choice == "keep" else row._replace(objective=None)
+    return rows
+
+
 def _result(result: Result, trace: list[Row], timed: bool) -> Result:
     last = trace[-1]
     status = next((row.status for row in reversed(trace) if row.status), None)
@@ -171,11 +198,12 @@ def _result(result: Result, trace: list[Row], timed: bool) -> Result:
         status = "optimal" if last.seconds < math.inf else "finished"
     if status == "infeasible" and last.objective is not None and math.isfinite(last.objective):
         status, result.reason = "invalid", "its solution is infeasible"
-    if status not in ("unsolved", "crashed"):
-        cells = ((row.seconds, row.evaluations, row.objective, row.bound) for row in trace)
-        result.events = b"".join(
-            EVENT.pack(*(math.nan if x is None or math.isinf(x) else x for x in event)) for event in cells
-        )
+    if last.budget_seconds or last.budget_evaluations:
+        result.budget = Budget(last.budget_seconds, int(last.budget_evaluations or 0) or None)
+    cells = ((row.seconds, row.evaluations, row.objective, row.bound) for row in trace)
+    result.events = b"".join(
+        EVENT.pack(*(math.nan if x is None or math.isinf(x) else x for x in event)) for event in cells
+    )
     result.status = "finished" if status in (None, "solved", "unsolved") else str(status)
     return result
 
@@ -208,7 +236,7 @@ def _both(rows: list[Row], solver: str, instance: str) -> str:
 
 
 def _rows(table: Table, roles: dict[str, str]) -> list[Row]:
-    numeric = [role for role in ("objective", "seconds", "evaluations", "bound") if role in roles]
+    numeric = [role for role in Row._fields if role in roles and role != "status"]
     columns: dict[str, list[Any]] = dict(zip(numeric, table.numbers([roles[role] for role in numeric]), strict=True))
     for role in {"seconds", "evaluations"} & columns.keys():
         for line, value in zip(table.lines, columns[role], strict=True):

@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,8 @@ class CvrpProblem(Problem):
             solution = [
                 line.split() for line in re.findall(r"^\s*route\s*#?\s*\d+\s*:(.*)", solution, re.I | re.MULTILINE)
             ]
-        return data.cost([[node for node in whole_numbers(route) if node] for route in solution])
+        trips = (groupby(whole_numbers(route), bool) for route in solution)  # A visit to the depot, 0, ends a trip.
+        return data.cost([list(nodes) for route in trips for away, nodes in route if away])
 
 
 def _described(cvrp: Cvrp, best: float | None) -> Instance:

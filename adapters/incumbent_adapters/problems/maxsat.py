@@ -1,5 +1,6 @@
 """Weighted partial MaxSAT: satisfy every hard clause, and leave the least weight of soft ones unsatisfied."""
 
+import math
 import random
 import re
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class MaxSatProblem(Problem):
     def read(self, path: Path) -> Instance:  # type: ignore[override]
         """In a CNF file every clause is soft, with weight 1."""
         header: list[str] = []
-        rows: list[list[int]] = [[]]
+        rows: list[list[Any]] = [[]]
         for number, line in enumerate(read_text(path, "replace").partition("\n%")[0].splitlines(), 1):
             words = line.split()
             if words[:1] == ["p"]:
@@ -49,7 +50,7 @@ class MaxSatProblem(Problem):
                         if word == "0" and (rows[-1] or not weighted):
                             rows.append([])
                         else:
-                            rows[-1].append(-1 if word == "h" and not rows[-1] else int(word))
+                            rows[-1].append(math.inf if word == "h" and not rows[-1] else int(word))
                 except ValueError:
                     raise ValueError(f"line {number} is no clause: {line!r:.60}") from None
         if rows[-1] and header[3:4] != [str(len(rows))]:
@@ -57,15 +58,17 @@ class MaxSatProblem(Problem):
         rows = rows if rows[-1] else rows[:-1]
         if not rows or (header and header[3:4] != [str(len(rows))]):
             raise ValueError(f"it has {len(rows)} clauses" + f", but its header is {' '.join(header)!r}" * bool(header))
-        top = int(header[4]) if len(header) > 4 else None
+        top = int(header[4]) if len(header) > 4 else math.inf
         hard, soft = [], []
         for weight, *clause in ([1, *row] for row in rows) if header[1:2] == ["cnf"] else rows:
-            if weight == -1 or (top is not None and weight >= top):
+            if weight >= top:
                 hard.append(clause)
             else:
                 soft.append((weight, clause))
         if not header and (".cnf" in path.suffixes or any(weight < 0 for weight, _ in soft)):
             raise ValueError("a CNF file needs its header, `p cnf VARIABLES CLAUSES`")
+        if any(weight < 0 for weight, _ in soft):
+            raise ValueError("it has a negative weight")
         used = (abs(literal) for clause in (*hard, *(clause for _, clause in soft)) for literal in clause)
         return _described(Formula(max([int(header[2]) if header else 0, *used]), hard, soft))
 

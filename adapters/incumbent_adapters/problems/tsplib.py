@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,7 +71,7 @@ class File:
         text = read_text(source, "replace") if isinstance(source, Path) else source
         self.parts: dict[str, str] = {}
         found = list(_KEYWORD.finditer(text))
-        for match, following in zip(found, [*found[1:], None], strict=True):
+        for match, following in zip_longest(found, found[1:]):
             name, value = match[1].upper(), match[2] or match[3] or ""
             body = text[match.end() : following and following.start()] if name.endswith("_SECTION") else ""
             self.parts[name] = f"{value}{body}".strip().strip('"')

@@ -1,8 +1,12 @@
 """COIN-OR's CBC, as a program. Parameters are its own, like `cuts = "off"`."""
 
+import math
 import re
+import struct
+from array import array
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from incumbent import Budget
@@ -46,29 +50,42 @@ class Cbc(CommandSolver):
 
     def command(self, instance: Mip, params: Mapping[str, Any], budget: Budget) -> list[str]:
         self._plain = _plain(instance)
-        self._gap = next((float(value) for name, value in params.items() if name.lower().startswith("ratio")), 0.0)
+        self._gaps = [
+            next((float(value) for name, value in params.items() if name.lower().startswith(start)), 0.0)
+            for start in ("ratio", "allow")
+        ]
+        self._objective: float | None = None
         own = ["-timeMode", "elapsed", "-seconds", "{seconds}", "-randomSeed", "{seed}", "-randomCbcSeed", "{seed}"]
         own += ["-threads", "{threads}"] * (budget.threads > 1)
         given = [word for name, value in params.items() for word in (f"-{name}", str(value))]
-        return ["cbc", "{instance}", *own, *given, "-solve", "-solution", "{solution}"]
+        return ["cbc", "{instance}", *own, *given, "-solve", "-saveSolution", "{solution}"]
 
     def rewrite(self, instance: Mip) -> tuple[str, str]:
         return ".mps", _plain(instance).text
 
     def parse(self, line: str) -> Progress | None:
-        def value(pattern: re.Pattern[str]) -> float | None:
-            number = float(found[found.lastindex or 0]) if (found := pattern.search(line)) else 1e50
-            return self._plain.sign * number + self._plain.offset if abs(number) < 1e50 else None
-
+        objective = self._value(_INCUMBENT, line)
+        self._objective = self._objective if objective is None else objective
         status = next((proof for proof, pattern in _PROOFS.items() if pattern.match(line)), None)
-        return Progress(value(_INCUMBENT), bound=value(_BOUND), status=status, gap=self._gap)
+        relative, absolute = self._gaps
+        gap = max(relative, absolute / max(abs(self._objective or 0), 1e-9))
+        return Progress(objective, bound=self._value(_BOUND, line), status=status, gap=gap)
 
-    def solution(self, text: str) -> str | None:
-        head, *lines = text.splitlines()
-        if not re.match(r"Optimal|Stopped on \w+ - ", head):  # It also writes points that are not solutions.
+    def solution(self, file: Path) -> str | None:
+        """The binary file has all digits: two sizes, the objective, two numbers for each row, and then the values."""
+        if self._objective is None:  # It also writes points that are not solutions.
             return None
-        rows, names = (line.lstrip("* ").split() for line in lines), self._plain.names
-        return "\n".join([f"# {head}", *(f"{names[int(row[0])]} {row[2]}" for row in rows if int(row[0]) < len(names))])
+        rows, columns = struct.unpack_from("ii", data := file.read_bytes())
+        values = array("d", data[16 + 16 * rows :][: 8 * columns])
+        return "\n".join(f"{name} {value!r}" for name, value in zip(self._plain.names, values, strict=False) if value)
+
+    def _value(self, pattern: re.Pattern[str], line: str) -> float | None:
+        if not (found := pattern.search(line)) or abs(number := float(text := found[found.lastindex or 0])) >= 1e50:
+            return None
+        if line.startswith("Cbc") and number and ("e+" in text or len(re.sub(r"\D", "", text).lstrip("0")) >= 8):
+            # Its log rounds to eight digits, and a value must never look better than it is.
+            number += (5 if pattern is _INCUMBENT else -5) * 10.0 ** (math.floor(math.log10(abs(number))) - 8)
+        return self._plain.sign * number + self._plain.offset
 
 
 @lru_cache(maxsize=1)

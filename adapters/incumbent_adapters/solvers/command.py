@@ -108,6 +108,9 @@ class Command(CommandSolver):
 
     def parse(self, line: str) -> Progress | None:
         if self._pattern and (match := self._pattern.search(line)):
+            for name, text in match.groupdict().items():
+                if text and text[-1].isdigit() and re.match(r"\.\d|[eE][-+]?\d", line[match.end(name) :]):
+                    raise ValueError(f"the pattern takes only {text!r} of the {name}; use \\S+ for a number")
             return _progress({name: text for name, text in match.groupdict().items() if text is not None})
         if line.lstrip().startswith("{"):
             try:

@@ -64,13 +64,9 @@ def attempt(workshop: Workshop, job: Job, journal: Journal, tree: processes.Tree
             run.report(seconds=run.clock, evaluations=forked.evaluations)
         end = _judge(solver, watch, run, tree)
         file, written = folder / "solution", None
-        if isinstance(solver, CommandSolver) and not end.status and file.is_file():
-            written = (
-                solver.solution(file.read_text(errors="replace"))
-                if 0 < file.stat().st_size <= limits.SOLUTION_BYTES
-                else None
-            )
-        _verify(workshop, loaded, run, end, written, sign)
+        if isinstance(solver, CommandSolver) and file.is_file() and 0 < file.stat().st_size <= limits.SOLUTION_BYTES:
+            written = solver.solution(file)
+        _verify(workshop, loaded, watch, run, end, written, sign)
         if not end.reason and run.objective is None and run.status == "finished":
             expected = (
                 solver.expected
@@ -154,28 +150,32 @@ def _judge(solver: object, watch: Watch, run: Run, tree: processes.Tree) -> pb.E
     return end
 
 
-def _verify(workshop: Workshop, loaded: Loaded, run: Run, end: pb.End, solution: str | None, sign: int) -> None:
+def _verify(
+    workshop: Workshop, loaded: Loaded, watch: Watch, run: Run, end: pb.End, written: str | None, sign: int
+) -> None:
     """Check the final solution, written or else reported, outside the solver and off its clock."""
-    end.solution, claimed = solution or "", run.solution_objective if solution is None else run.objective
-    problem, spec = workshop.pool.problem, workshop.spec
-    if not problem or not spec.instances.verify or (solution is None and run.solution is None):
+    end.solution, problem, spec = written or "", workshop.pool.problem, workshop.spec
+    if not problem or not spec.instances.verify or (written is None and run.solution is None):
         return
     try:
-        actual = problem.verify(
-            loaded.instance.data, decode_solution(run.solution or b"") if solution is None else solution
-        )
+        solution = decode_solution(run.solution or b"") if written is None else written
+        actual = problem.verify(loaded.instance.data, solution)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
-        end.status, end.reason = pb.RUN_STATUS_INVALID, f"its solution is infeasible: {error}"[:1000]
+        fault = f"is infeasible: {error}" if isinstance(error, ValueError) else f"made the verifier fail: {error!r}"
+        end.status, end.reason = pb.RUN_STATUS_INVALID, f"its solution {fault}"[:1000]
         return
-    tolerance = limits.TOLERANCE if spec.analysis.tolerance is None else spec.analysis.tolerance
     if actual is None:
         return
-    if claimed is not None and not sign * (actual - claimed) <= tolerance * max(abs(claimed), 1):
-        end.status, end.reason = (
-            pb.RUN_STATUS_INVALID,
-            f"it claimed {claimed:.15g}, but its solution gives {actual:.15g}",
-        )
-        return
     if run.objective is None:
-        run.report(claimed := actual)
-    end.verified = claimed == run.objective
+        run.report(actual)
+    tolerance = limits.TOLERANCE if spec.analysis.tolerance is None else spec.analysis.tolerance
+
+    def bears_out(claim: float | None) -> bool:
+        return claim is not None and sign * (actual - claim) <= tolerance * max(abs(claim), 1)
+
+    end.verified = bears_out(run.objective)
+    # A solver that is stopped may have announced an improvement, and not yet handed over its solution.
+    earlier = run.solution_objective if written is None else watch.previous
+    if not end.verified and not (watch.stopped and bears_out(earlier)):
+        end.status = pb.RUN_STATUS_INVALID
+        end.reason = f"it claimed {run.objective or 0:.15g}, but its solution gives {actual:.15g}"

@@ -28,6 +28,8 @@ class Watch:
         self.end: pb.End | None = None
         """What a Python solver said as it ended."""
         self.stopped = False
+        self.previous: float | None = None
+        """The objective that a command announced before its best."""
         """Whether the harness ended the solver, so that its exit code says nothing."""
         self.killed = False
         self.failure = self.unreadable = self.log = ""
@@ -111,6 +113,7 @@ class Watch:
                 if said.ready and self._waiting:
                     self._ready()
                     now = 0.0
+                before = self._run.objective
                 self._run.report(
                     said.objective,
                     seconds=now,
@@ -120,6 +123,7 @@ class Watch:
                     status=said.status,
                     gap=said.gap,
                 )
+                self.previous = self.previous if before == self._run.objective else before
                 self._reported()
             except ValueError as error:
                 self.unreadable = self.unreadable or f"could not read the line {line!r:.200}: {error}"

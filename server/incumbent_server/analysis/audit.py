@@ -86,9 +86,8 @@ def _design(case: Case) -> Iterator[Finding]:
     ]
     if text := listing(f"{count(n, 'planned run')} of {label}" for label, n in lacking if n):
         yield Finding("missing runs", f"{text} have not been made", "Finish the experiment with `incumbent run`.")
-    units = len(
-        np.unique(features.families(snapshot.instances, case.settings, selection.instances)[selection.instances])
-    )
+    (shared,) = np.nonzero(cells.reshape(len(made), -1).all(axis=0))
+    units = len(np.unique(features.families(snapshot.instances, case.settings, selection.instances)[shared]))
     if units < _FEW_UNITS:
         text = "the evidence is " + count(
             units, *(["family of instances", "families of instances"] if case.settings.unit else ["instance"])
@@ -98,6 +97,8 @@ def _design(case: Case) -> Iterator[Finding]:
             text,
             "Add instances, not repeats; `incumbent plan` says how many. Or claim only these: --scope suite.",
         )
+    for note in references.doubted(replace(selection, notes=())).notes:
+        yield Finding("doubtful proofs", note, "Give all solvers the same gap, or compare the time to a target value.")
     tried = Counter(version.solver.partition("/")[0] for version in snapshot.versions)
     if len(tried) > 1 and max(tried.values()) >= 3 * min(tried.values()):
         (most, many), *_, (least, few) = tried.most_common()

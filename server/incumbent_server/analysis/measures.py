@@ -133,7 +133,9 @@ def hit_times(cutter: Cutter, targets: Floats | None, *, level: bool = False) ->
 def _time(cutter: Cutter, target: Target, level: bool) -> Values:
     selection, settings, clock = cutter.selection, cutter.settings, cutter.clock
     goal, targets = "a proof", None
-    if target.kind != "optimal":
+    if target.kind == "optimal":
+        selection = references.doubted(selection)
+    else:
         best, instance = references.best_costs(selection.snapshot), cutter.runs.instance
         targets = target_costs(target, best, cutter.sign, settings.tolerance)[instance, None]
         goal = number(target.number, 12)

@@ -8,6 +8,9 @@ from incumbent_server.analysis.settings import Settings
 from incumbent_server.arrays import Floats
 from incumbent_server.store.snapshot import Runs, Snapshot
 
+_USUAL_GAP = 2e-4
+"""Above the relative gap at which MIP solvers stop by default."""
+
 
 def final_costs(runs: Runs, sign: Floats) -> Floats:
     return np.where(runs.have("invalid"), np.inf, np.fmin(runs.objective * sign[runs.instance], np.inf))
@@ -50,3 +53,22 @@ def solvable(selection: Selection) -> Selection:
     )
     selection = selection.without(unbounded, "proven unbounded")
     return selection.without(infeasible & np.isinf(found_costs(snapshot)), "proven infeasible")
+
+
+def doubted(selection: Selection) -> Selection:
+    """With notes on proofs that prove less than others do."""
+    snapshot, runs = selection.snapshot, selection.runs
+    best = np.fmin(best_costs(snapshot), found_costs(snapshot))[runs.instance]
+    optimal, costs = runs.have("optimal"), final_costs(runs, snapshot.instances.sign)
+    with np.errstate(invalid="ignore"):
+        loose = optimal & np.isfinite(costs) & (costs - best > _USUAL_GAP * np.maximum(np.abs(best), 1))
+    has_optimum = np.isin(runs.instance, snapshot.runs.instance[snapshot.runs.have("optimal")])
+    for doubtful, text in (
+        (loose, "as optimal a value that is worse than the best known on {}: a loose gap, or a false proof"),
+        (has_optimum & runs.have("unbounded", "infeasible"), "that {} has no optimum, and another run that it has"),
+    ):
+        if doubtful.any():
+            solvers = listing(selection.labels[solver] for solver in np.unique(selection.solver[doubtful]))
+            where = listing(selection.names(np.unique(runs.instance[doubtful])))
+            selection = selection.noting(f"{solvers} claimed {text.format(where)}. Each claim counts as a proof.")
+    return selection

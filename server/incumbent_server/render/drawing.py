@@ -31,7 +31,7 @@ _CONFIG = {
         "titleFontSize": 12,
         "titleFontWeight": "normal",
         "gridColor": "#ebebeb",
-        "labelLimit": 220,
+        "labelLimit": 340,
         "titlePadding": 8,
         "domainColor": GREY,
         "tickColor": GREY,
@@ -72,15 +72,16 @@ def message(text: str) -> Spec:
 
 
 def rows_of(answer: Answer, groups: Sequence[str] = (), **fields: str | None) -> Rows:
-    """The answer's rows, with `fields` named as given and the groups as one `panel`. What is not finite is None."""
+    """The answer's rows, with `fields` named as given and the groups as one `panel`.
+
+    What is not finite is None, except that an interval's ends may be infinite.
+    """
     table = answer.table
 
     def cells(name: str | None) -> list[Any]:
+        lost = math.isnan if name in ("low", "high") else lambda value: not math.isfinite(value)
         values = table[name].to_pylist() if name in table.column_names else [None] * len(table)
-        return [
-            printable(v) if isinstance(v, str) else None if isinstance(v, float) and not math.isfinite(v) else v
-            for v in values
-        ]
+        return [printable(v) if isinstance(v, str) else None if isinstance(v, float) and lost(v) else v for v in values]
 
     keys = zip(*map(cells, groups), strict=True) if groups else [()] * len(table)
     panels = [
@@ -236,3 +237,10 @@ def keep_bands_near(rows: Rows, *, logarithmic: bool) -> None:
         low, high = ranges[row["panel"]]
         low, high = (low / 3, high * 3) if logarithmic else (low - (high - low) / 3, high + (high - low) / 3)
         row["low"], row["high"] = (min(max(row[end], low), high) for end in ("low", "high"))
+        if (row["low"], row["high"]) == (low, high) and low < high:
+            row["low"] = row["high"] = None
+            row["too_wide"] = True
+
+
+def band_remarks(rows: Rows) -> list[str]:
+    return ["Where a band would fill the plot, it is left out."] if any("too_wide" in row for row in rows) else []

@@ -76,6 +76,9 @@ def curves(answer: Answer) -> Spec:
         )
         x["axis"] |= {"tickMinStep": 1} if all(isinstance(row["x"], int) for row in rows) else {}
     shares, one = kind in ("ecdf", "profile"), len(shown) == 1
+    for row in rows:
+        if (shares and (row["low"], row["high"]) == (0, 1)) or (kind == "scaling" and row["high"] == math.inf):
+            row |= {"low": None, "high": None, "too_wide": True}
     values = span(drawn, "y", "bound", *["low", "high"] * (kind == "scaling"))
     y = axis(
         "y",
@@ -102,7 +105,9 @@ def curves(answer: Answer) -> Spec:
     if any(row["bound"] is not None for row in rows):
         layers.append(layer("line", {"x": x, "y": y | {"field": "bound"}, **colour}, strokeWidth=1, **steps))
         remarks.append("Thin lines are dual bounds.")
-    return own_legends(panels(rows, layers, *remarks, shared=("x", "y") if shares else ("x",)))
+    return own_legends(
+        panels(rows, layers, *remarks, *drawing.band_remarks(rows), shared=("x", "y") if shares else ("x",))
+    )
 
 
 def _thinned(rows: Rows) -> Rows:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -36,8 +37,29 @@ def _capped(rows: Rows) -> tuple[Rows, list[str]]:
     return rows[:_MOST_ROWS], [f"The first {_MOST_ROWS} of {len(rows):,} rows."] * (len(rows) > _MOST_ROWS)
 
 
+def _scale(rows: Rows, title: str, marks: Sequence[float] = (), *, log: bool | None = None) -> Spec:
+    """The axis for points and intervals. An end that is infinite, or too far off to show, goes to the edge."""
+    points = [*marks, *(row["x"] for row in rows if row["x"] is not None)]
+    least, most = min(points, default=0), max(points, default=1)
+    log = least > 0 and (most > 30 * least if log is None else log)
+    reach = 100 * max(most - least, abs(least), abs(most)) or math.inf
+    low, high = (least / 1e4, most * 1e4) if log else (least - reach, most + reach)
+    shown = [*points, *(end for end in span(rows, "low", "high") if end is not None and low < end < high)]
+    first, last = min(shown, default=0), max(shown, default=1)
+    step = max(last / first, 16) ** 0.1 if log else (last - first or abs(last) or 1) / 10
+    for row in rows:
+        if row["low"] is None or row["high"] is None or row["x"] is None:
+            row["low"] = row["high"] = None
+            continue
+        if row["low"] < first:
+            row["low"] = row["open_low"] = first / step if log else first - step
+        if row["high"] > last:
+            row["high"] = row["open_high"] = last * step if log else last + step
+    return axis("x", title, [*marks, *span(rows, "x", "low", "high")], log=log)
+
+
 def _intervals(rows: Rows, x: Spec, y: Spec, look: Spec, lacking: str) -> list[Spec]:
-    """A point and its interval in each row, or words where there is no point."""
+    """A point and its interval in each row, or words where there is none. An arrowhead is an end beyond the edge."""
     for row in rows:
         row["words"] = lacking if row["x"] is None else None
     return [
@@ -46,6 +68,11 @@ def _intervals(rows: Rows, x: Spec, y: Spec, look: Spec, lacking: str) -> list[S
             {"x": x | {"field": "low"}, "x2": {"field": "high"}, "y": y, "color": look["color"]},
             only="low",
             strokeWidth=2,
+        ),
+        *(
+            layer("point", {"x": x | {"field": end}, "y": y, "color": look["color"]}, only=end, shape=f"triangle-{way}")
+            for end, way in (("open_low", "left"), ("open_high", "right"))
+            if any(end in row for row in rows)
         ),
         layer("point", {"x": x, "y": y, **look}, only="x"),
         layer("text", {"y": y, "text": {"field": "words"}, "x": {"value": 6}}, only="words", align="left", color=GREY),
@@ -62,7 +89,7 @@ def summary(answer: Answer) -> Spec:
     title = toward(f"{NAMES[method['statistic']]} {drawing.value_title(method)}", method["better"])
     look = styles(answer, distinct(rows, "solver"), "color", "shape", legend=False)
     if rows[0]["version"] is None:
-        x = axis("x", title, span(rows, "x", "low", "high"))
+        x = _scale(rows, title)
         return panels(
             rows,
             _intervals(rows, x, category("solver"), look, "infinite or undefined"),
@@ -72,6 +99,7 @@ def summary(answer: Answer) -> Spec:
         )
     for row in rows:
         row["panel"] = ", ".join(filter(None, [row["solver"], row["panel"]]))
+    _scale(rows, title)
     if not any(row["x"] is not None for row in rows):
         return drawing.message("There is nothing to draw: every version has a run with no solution.")
     y = axis("x", title, span(rows, "x", "low", "high"), room=48 if len(distinct(rows, "panel")) == 1 else 30)
@@ -119,10 +147,7 @@ def comparison(answer: Answer) -> Spec:
         own, (title, neutral) = [row for row in rows if row["effect"] == effect], _effect_title(effect, method)
         margin = [math.exp(-size), math.exp(size)] if relative else [-size, size]
         margin = margin if size and effect == ("ratio" if relative else "difference") else []
-        for row in own:
-            if row["low"] is None or row["high"] is None or (effect == "ratio" and not row["low"]):
-                row["low"] = row["high"] = None
-        x = axis("x", title, [*span(own, "x", "low", "high"), neutral, *margin], log=effect == "ratio")
+        x = _scale(own, title, [neutral, *margin], log=effect == "ratio")
         once = {"data": {"values": [{"x": neutral, "low": min(margin, default=0), "high": max(margin, default=0)}]}}
         layers = [layer("rect", {"x": x | {"field": "low"}, "x2": {"field": "high"}}, color="#e4e4e4") | once] * bool(
             margin
@@ -184,7 +209,8 @@ def _lead(answer: Answer, rows: Rows) -> Spec:
     ]
     return panels(
         rows,
-        layers,
+        layers if leaders else layers[1:],
+        *drawing.band_remarks(rows),
         "The strip at the top shows who is proven to lead." if leaders else "No lead is proven at any cut.",
     )
 
@@ -214,7 +240,9 @@ def ranks(answer: Answer) -> Spec:
             for mark in ("line", "point")
         ),
     ]
-    remarks.append("A grey line joins solvers that cannot be told apart." if bars else "All solvers can be told apart.")
+    remarks.append(
+        "The dots of a group are solvers that cannot be told apart." if bars else "All solvers can be told apart."
+    )
     return panels([*rows, *bars], layers, *remarks, height=_STEP)
 
 

@@ -59,10 +59,11 @@ class Store:
     ) -> pb.ImportResponse:
         """Store batches of runs, or merge the archives in `folders`, in one transaction."""
         with self.database.write() as session:
-            merged = [archives.merge(session, folder, last.commit.experiment) for folder in folders]
+            merged = [archives.merge(session, folder, last.commit.experiment, token) for folder in folders]
             if merged or (experiments.declare_for_import(session, last, token) and last.once):
                 batches = ()
             for batch in batches:
+                archives.identify(batch, last)
                 ingest = Ingest(session, [Batch(batch, token)], restoring=True)
                 ingest.commit()
                 if ingest.refusals:

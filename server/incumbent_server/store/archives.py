@@ -1,5 +1,6 @@
 """An experiment as Parquet files, and back."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -56,7 +57,24 @@ def results(session: Session, name: str) -> pa.Table:
     )
 
 
-def merge(session: Session, folder: Path, target: str) -> tuple[int, list[str]]:
+def identify(batch: pb.RecordRequest, last: pb.ImportRequest) -> None:
+    """Give imported runs their ids. Each keeps a key in its checksum, by which it is known in any experiment.
+
+    Appended runs are new even if they tie with stored ones, so their key depends on all that came with them.
+    """
+    for report in batch.reports:
+        key = _id(last.sources, report.run) if last.once else _id("", report.run)
+        report.run = _id(last.commit.experiment, key)
+        if report.HasField("start"):
+            report.start.checksum = f"{key}:{report.start.checksum[:32]}"
+
+
+def _id(scope: str, key: str) -> str:
+    """As `left(md5(scope || key), 24)` in SQL."""
+    return hashlib.md5((scope + key).encode(), usedforsecurity=False).hexdigest()[:24]
+
+
+def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int, list[str]]:
     """Add what the store lacks. Returns how many runs that was, and any warnings."""
     try:
         for table, file in zip(_TABLES, FILES, strict=True):
@@ -64,7 +82,7 @@ def merge(session: Session, folder: Path, target: str) -> tuple[int, list[str]]:
                 raise InputError(f"the archive lacks {file}")
             session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS FROM read_parquet({_quoted(folder / file)})")
         name = _merge_definition(session, target)
-        return _merge_runs(session, name)
+        return _merge_runs(session, name, token)
     except (
         duckdb.DataError,
         duckdb.ProgrammingError,
@@ -115,8 +133,18 @@ def _merge_definition(session: Session, target: str) -> str:
     return str(name)
 
 
-def _merge_runs(session: Session, name: str) -> tuple[int, list[str]]:
+def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]]:
     """A run keeps its id unless another experiment has it, and its repeat unless a recorded run has taken that."""
+    ((gone,),) = session.rows(
+        f"""SELECT count(*) FROM runs {_OWN}
+        AND run IN (SELECT unnest([run, left(md5($name || run), 24)]) FROM given_deleted)""",
+        name=name,
+    )
+    if gone:
+        raise ConflictError(
+            f"{name!r} has {gone:,} run(s) that were deleted before the archive was made; "
+            "delete them here too, or import the archive under another name"
+        )
     session.rows(
         "INSERT INTO recorders BY NAME FROM given_recorders WHERE recorder NOT IN (SELECT recorder FROM recorders)"
     )
@@ -125,7 +153,10 @@ def _merge_runs(session: Session, name: str) -> tuple[int, list[str]]:
         WITH renamed AS (
             SELECT * EXCLUDE (counted, reported_status, reported_reason) REPLACE (
                 $name AS experiment, reported_status AS status, reported_reason AS reason,
-                if(run IN (SELECT run FROM runs WHERE experiment != $name), left(md5($name || run), 24), run) AS run
+                if(token = $token, token, left(concat($token, ' (archive of ', token, ')'), 300)) AS token,
+                CASE WHEN checksum IS NOT NULL THEN left(md5($name || split_part(checksum, ':', 1)), 24)
+                    WHEN run IN (SELECT run FROM runs WHERE experiment != $name) THEN left(md5($name || run), 24)
+                    ELSE run END AS run
             ), number AS old_number
             FROM given_runs WHERE reported_status != 'running'
                 AND left(md5($name || run), 24) NOT IN (SELECT run FROM runs {_OWN})
@@ -140,6 +171,7 @@ def _merge_runs(session: Session, name: str) -> tuple[int, list[str]]:
         FROM renamed LEFT JOIN taken USING (solver, version, instance) WHERE run NOT IN (SELECT run FROM runs)
         WINDOW cell AS (PARTITION BY solver, version, instance)""",
         name=name,
+        token=token,
     )
     if session.rows(
         f"""FROM new_runs

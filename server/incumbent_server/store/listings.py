@@ -1,5 +1,7 @@
 """Stored rows, as tables for people."""
 
+from typing import NamedTuple
+
 import pyarrow as pa
 
 from incumbent_server.arrays import Ints
@@ -43,10 +45,25 @@ def overloaded(session: Session, name: str, chosen: Ints) -> int:
     return int(count)
 
 
-def machines(session: Session, name: str) -> list[str]:
-    sql = """SELECT DISTINCT cpu || ' (' || os || ')' FROM recorders
-        WHERE cpu != '' AND recorder IN (SELECT recorder FROM runs WHERE experiment = $name) ORDER BY 1"""
-    return [machine for (machine,) in session.rows(sql, name=name)]
+class Setting(NamedTuple):
+    machines: list[str]
+    interleaved: bool
+    """Whether every solver had started before any had finished."""
+
+
+def setting(session: Session, chosen: Ints) -> Setting:
+    own, numbers = "FROM runs WHERE number IN (FROM chosen)", listed(chosen, "int64")
+    machines = session.rows(
+        f"""SELECT DISTINCT cpu || ' (' || os || ')' FROM recorders
+        WHERE cpu != '' AND recorder IN (SELECT recorder {own}) ORDER BY 1""",
+        chosen=numbers,
+    )
+    ((interleaved,),) = session.rows(
+        f"""SELECT max(first) < min(last)
+        FROM (SELECT min(started) AS first, max(started) AS last {own} GROUP BY solver, version)""",
+        chosen=numbers,
+    )
+    return Setting([machine for (machine,) in machines], bool(interleaved))
 
 
 def running(session: Session, name: str) -> pa.Table:
