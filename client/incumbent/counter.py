@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import update_wrapper
 from itertools import repeat
 from operator import length_hint
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from incumbent_proto import limits
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from incumbent.run import Run
 
 _NAN, _INF = math.nan, math.inf
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
 class BudgetSpent(BaseException):
@@ -117,6 +119,10 @@ class Counter:
 
 def _only_parameter(function: Callable[..., Any]) -> str | None:
     """The name of the one argument that `function` takes, if it takes exactly one."""
+    if type(function) is FunctionType and "__signature__" not in function.__dict__:  # Ten times as fast.
+        code = function.__code__
+        others = code.co_kwonlyargcount or function.__defaults__ or code.co_flags & _VARIADIC
+        return code.co_varnames[0] if code.co_argcount == 1 and not others else None
     try:
         (only,) = inspect.signature(function, follow_wrapped=False).parameters.values()
     except (TypeError, ValueError):

@@ -7,6 +7,7 @@ a kind, a length, and a payload padded to 8 bytes. The writer holds `OWNER-WRITE
 
 import mmap
 import os
+import random
 import struct
 import sys
 import threading
@@ -57,6 +58,8 @@ class Journal:
 
     def _reset(self) -> None:
         self.writer = os.urandom(8).hex()
+        self._ids = random.Random()
+        """A system call for each id would hand the interpreter to another thread."""
         self._lock: Lock | None = None
         self._map: Any = b""
         self._complete: Any = None
@@ -69,7 +72,7 @@ class Journal:
 
     def trace(self) -> Trace:
         """A new attempt, which only this process can write."""
-        return Trace(os.urandom(12).hex(), self.writer)
+        return Trace(self._ids.randbytes(12).hex(), self.writer)
 
     def message(self, payload: bytes) -> None:
         with self.mutex:

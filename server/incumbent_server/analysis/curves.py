@@ -272,7 +272,7 @@ def _profile(store: Store, selection: Selection, settings: CurvesSettings) -> Li
         raise InputError("a performance profile needs positive values; try --shift or --floor")
     x = np.unique(np.append(ratios[np.isfinite(ratios)], 1))
     x = x[np.unique(np.linspace(0, len(x) - 1, _PROFILE_STEPS).round().astype(int))]
-    within = np.split((ratios[:, None] <= x * (1 + 1e-14)).astype(float), np.cumsum(np.bincount(row))[:-1])
+    within = np.split(ratios[:, None] <= x * (1 + 1e-14), np.cumsum(np.bincount(row))[:-1])
     layout.unit_name = "instances"
     return _shares(
         layout,

@@ -69,12 +69,18 @@ def ratio_radii(numerators: Floats, denominators: Floats, alpha: float, resample
 
 def _joint_tail(values: Floats, alpha: float, resamples: int) -> float:
     """The tail for each cut that gives α for all, by Gaussian multipliers on the units."""
-    centred = values - values.mean(axis=0)
-    norms, z = np.linalg.norm(centred, axis=0), normal_quantile(alpha / 2)
-    if (varied := norms > 1e-9).any():
-        directions = centred[:, varied] / norms[varied]
-        if len(values) > directions.shape[1]:  # Only their correlations matter, and fewer rows have the same.
-            directions = np.linalg.qr(directions, mode="r")
+    mean, z = values.mean(axis=0), normal_quantile(alpha / 2)
+    if len(values) > len(mean):  # Only their correlations matter, and the root of that matrix has fewer rows.
+        blocks = (block - mean for block in np.array_split(values, values.size // _CHUNK + 1))
+        products = sum(block.T @ block for block in blocks)
+        varied = np.diag(products) > 1e-18
+        norms = np.sqrt(np.diag(products)[varied])
+        scales, vectors = np.linalg.eigh(np.asarray(products)[np.ix_(varied, varied)] / np.outer(norms, norms))
+        directions = vectors * np.sqrt(np.maximum(scales, 0)) @ vectors.T
+    else:
+        norms = np.linalg.norm(centred := values - mean, axis=0)
+        directions = centred[:, norms > 1e-9] / norms[norms > 1e-9]
+    if directions.size:
         largest = np.abs(_gaussians(min(resamples, 20_000), len(directions)) @ directions).max(axis=1)
         z = max(z, float(np.quantile(largest, 1 - alpha)))
     return normal_tail(z)
@@ -94,7 +100,8 @@ def flip_max_t(differences: Floats, alpha: float, draws: int) -> MaxT:
     scaled = np.divide(differences, norms, out=np.zeros_like(differences), where=norms > 0)
     every = 2**n <= draws
     flips = [(np.arange(1, 2**n)[:, None] >> np.arange(n) & 1).astype(float)] if every else random_flips(n, draws)
-    p, critical = _against_largest(scaled.sum(axis=0), ((1 - 2 * block) @ scaled for block in flips), alpha)
+    total = scaled.sum(axis=0)
+    p, critical = _against_largest(total, (total - 2 * (block @ scaled) for block in flips), alpha)
     # That statistic is a function of Student's t, so inverting it gives a t-interval.
     if critical**2 >= n * (1 - 1e-9):
         return MaxT(differences.mean(axis=0), p, np.full(len(p), np.inf))

@@ -34,10 +34,12 @@ def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     """
     n = len(values)
     orders = max(1, min(n // 100, math.isqrt(resamples)))
-    centred = np.random.default_rng(2).permuted(np.tile(np.sort(values) - values.mean(), (orders, 1)), axis=1)
-    powers = np.concatenate([centred, centred**2]).T
-    moments = np.concatenate([shares @ powers for shares in resampled_shares(n, -(-resamples // orders))])
-    means, squares = moments[:, :orders].ravel()[:resamples], moments[:, orders:].ravel()[:resamples]
+    centred = np.tile(np.sort(values) - values.mean(), (orders, 1))
+    np.random.default_rng(2).permuted(centred, axis=1, out=centred)
+    moments = [
+        (shares @ centred.T, shares @ np.square(centred).T) for shares in resampled_shares(n, -(-resamples // orders))
+    ]
+    means, squares = (np.concatenate(blocks).ravel()[:resamples] for blocks in zip(*moments, strict=True))
     variances = squares - means**2
     return means, np.where(variances > 1e-12 * squares, variances, 0) / (n - 1)
 

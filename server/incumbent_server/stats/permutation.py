@@ -75,7 +75,7 @@ def shuffle_variance(paired: Paired) -> float:
 
 def random_flips(n: int, draws: int) -> Iterator[Floats]:
     """Rows of n zeros and ones, a block at a time."""
-    rng, step = np.random.default_rng(5), max(1, _CHUNK // n)
+    rng, step = np.random.default_rng(5), max(1, _CHUNK // n, min(64, 8 * _CHUNK // n))
     for start in range(0, draws, step):
         packed = rng.integers(256, size=(min(step, draws - start), -(-n // 8)), dtype=np.uint8)
         yield np.unpackbits(packed, axis=1, count=n).astype(float)

@@ -16,6 +16,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "enable_optimistic_write": False,  # Else a large commit is written twice, and leaves holes in the file.
 }
 
 

@@ -90,12 +90,17 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
 
 
 def events(session: Session, chosen: Ints) -> pa.Table:
-    return session.table(
-        f"""SELECT run, solver, version, instance, repeat, e.seconds, e.evaluations, e.objective, e.bound
-        FROM events e JOIN (
-            SELECT *, row_number() OVER (ORDER BY solver, version, instance, repeat, started) AS place
-            FROM runs WHERE number IN (FROM chosen)
-        ) USING (number) WHERE number BETWEEN {chosen.min(initial=2**62)} AND {chosen.max(initial=0)}
-        ORDER BY place, e.rowid""",
+    """Names are put beside the events afterwards, since sorting them along takes several times as long."""
+    runs = session.table(
+        """SELECT number, row_number() OVER (ORDER BY solver, version, instance, repeat, started) - 1 AS place,
+            run, solver, version, instance, repeat
+        FROM runs WHERE number IN (FROM chosen) ORDER BY place""",
         chosen=listed(chosen, "int64"),
     )
+    found = session.table(
+        f"""SELECT place, seconds, evaluations, objective, bound FROM events JOIN places USING (number)
+        WHERE number BETWEEN {chosen.min(initial=2**62)} AND {chosen.max(initial=0)} ORDER BY place, events.rowid""",
+        places=runs.select(["number", "place"]),
+    )
+    names, events = runs.drop_columns(["number", "place"]).take(found["place"]), found.drop_columns("place")
+    return pa.table([*names.columns, *events.columns], [*names.column_names, *events.column_names])
