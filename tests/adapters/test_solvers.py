@@ -34,7 +34,7 @@ def solve(bench, name):
 @pytest.mark.parametrize(
     ("adapter", "problem", "params", "randomised"),
     [
-        ("cpsat", "jobshop", {"jobs": 15, "machines": 15}, True),
+        ("cpsat", "jobshop", {"jobs": 15, "machines": 15}, False),  # On one thread, its scheduling search is fixed.
         ("cpsat", "tsp", {"cities": 16}, True),
         ("cpsat", "maxsat", {"variables": 40, "clauses": 300}, False),
         ("ortools-routing", "tsp", {"cities": 60}, False),

@@ -1,8 +1,6 @@
 """OR-Tools' CP-SAT, on job shops, tours and MaxSAT. Parameters are those of `SatParameters`."""
 
-import random
 from collections.abc import Callable, Mapping
-from functools import partial
 from importlib.metadata import version
 from itertools import permutations
 from typing import Any
@@ -37,9 +35,7 @@ class CpSat(PythonSolver):
         from ortools.sat.python import cp_model
 
         model, solver = cp_model.CpModel(), cp_model.CpSolver()
-        build: Any = {JobShop: partial(_job_shop, rng=random.Random(run.seed)), Tsp: _tour, Formula: _formula}[
-            type(instance)
-        ]
+        build: Any = {JobShop: _job_shop, Tsp: _tour, Formula: _formula}[type(instance)]
         decode = build(model, instance)
 
         class Listener(cp_model.CpSolverSolutionCallback):  # type: ignore[misc]
@@ -75,14 +71,15 @@ def _configure(settings: Any, params: Mapping[str, Any]) -> None:
             raise ValueError(f"{name} cannot be {value!r}") from None
 
 
-def _job_shop(model: Any, shop: JobShop, rng: random.Random) -> Decoder:
-    """With the jobs in a random order, since its search for schedules ignores the seed."""
+def _job_shop(model: Any, shop: JobShop) -> Decoder:
     horizon = sum(duration for job in shop.jobs for _, duration in job)
-    makespan, order = model.new_int_var(0, horizon, ""), rng.sample(range(len(shop.jobs)), len(shop.jobs))
-    starts = {index: [model.new_int_var(0, horizon, "") for _ in shop.jobs[index]] for index in order}
+    makespan, starts = (
+        model.new_int_var(0, horizon, ""),
+        [[model.new_int_var(0, horizon, "") for _ in job] for job in shop.jobs],
+    )
     machines: list[list[Any]] = [[] for _ in range(shop.machines)]
-    for index, own in starts.items():
-        for (machine, duration), start, following in zip(shop.jobs[index], own, [*own[1:], makespan], strict=True):
+    for job, own in zip(shop.jobs, starts, strict=True):
+        for (machine, duration), start, following in zip(job, own, [*own[1:], makespan], strict=True):
             model.add(start + duration <= following)
             machines[machine] += [model.new_fixed_size_interval_var(start, duration, "")] if duration else []
     for intervals in machines:
@@ -90,7 +87,7 @@ def _job_shop(model: Any, shop: JobShop, rng: random.Random) -> Decoder:
     model.minimize(makespan)
 
     def decode(value: Callable[[Any], int]) -> tuple[float, Any]:
-        times = [list(map(value, own)) for _, own in sorted(starts.items())]
+        times = [list(map(value, own)) for own in starts]
         return max(own[-1] + job[-1][1] for own, job in zip(times, shop.jobs, strict=True)), times
 
     return decode
