@@ -1,5 +1,6 @@
 """Builds the command line, and turns errors into a message and an exit code."""
 
+import io
 import os
 import sys
 import warnings
@@ -60,6 +61,8 @@ def build() -> App:
 
 def main() -> NoReturn:
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         code = build()(print_error=False, exit_on_error=False) or 0
         sys.stdout.flush()

@@ -165,3 +165,14 @@ def test_replay_matches_or_says_where_it_differs(made, project):
     assert "first differs at improvement 1" in said
     assert "the file now gives" in said
     assert len(made.runs().rows) == 24
+
+
+def test_a_replay_that_crashes_does_not_match(project):
+    body = "def solve(instance, run):\n    run.report(9, evaluations=1)\n    {}\n"
+    project.function(body.format("run.report(5, evaluations=7)"))
+    project.run()
+    project.write("solver.py", body.format("raise RuntimeError"))
+    assert "ended as crashed" in project("replay", "experiment.toml", project.rows()[0]["run"], code=1).stdout
+    assert project.json("sql", "SELECT sum(evaluations) AS total, 1.5 AS x FROM runs")["rows"] == [
+        {"total": 7, "x": 1.5}
+    ]

@@ -3,6 +3,8 @@ import re
 import shlex
 import subprocess
 import xml.etree.ElementTree as ET
+from contextlib import suppress
+from itertools import product
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -206,3 +208,18 @@ def test_the_dashboard_of_a_folder_prints_a_link_that_signs_in(project, own_stor
             page.goto("about:blank")
         finally:
             process.terminate()
+
+
+def test_a_report_speaks_only_of_the_selection_and_draws_unbounded_intervals(bench, name, tmp_path):
+    exp = bench.experiment(name, sense="min")
+    for solver, instance in product(("ga", "ga2", "sa"), ("i", "j")):
+        with suppress(ZeroDivisionError), exp.record(solver, instance, budget="9evals") as run:
+            run.report(9, evaluations=1)
+            run.report(len(solver) + ord(instance) / 100, evaluations=5)
+            run.report(1 / (solver != "ga") + 9)
+    exp.report(tmp_path / "r.html", solvers=["ga2", "sa"])
+    page = (tmp_path / "r.html").read_text()
+    assert "No run crashed" in page
+    assert "e+308" not in page
+    exp.compare("ga2", "sa").save(tmp_path / "chart.json")
+    assert "triangle-right" in (tmp_path / "chart.json").read_text()

@@ -51,7 +51,7 @@ def compare(store: Store, snapshot: Snapshot, settings: CompareSettings) -> Answ
 
     headline = wording.sentence(first) if len(comparisons) == 1 else wording.overview(comparisons)
     if values.kind == "time":
-        headline += f"; hits: {_hits(values)}"
+        headline += wording.hits(values)
     if first.anytime:
         headline += " [anytime-valid]"
     if any(each.pair.mixed_hardware(values) for each in comparisons):
@@ -206,13 +206,6 @@ def _row(comparison: Comparison) -> dict[str, Any]:
             "p_solved": p,
         }
     return row
-
-
-def _hits(values: Values) -> str:
-    made, hit = np.bincount(values.selection.solver), np.bincount(values.selection.solver, ~values.failed)
-    return listing(
-        (f"{label} {hit[s]:,.0f} of {made[s]:,}" for s, label in enumerate(values.selection.labels[: len(made)])), 12
-    )
 
 
 def _notes(comparisons: list[Comparison]) -> list[str]:

@@ -161,7 +161,7 @@ def sample(store: Store, snapshot: Snapshot, settings: SampleSettings) -> Answer
         **({"hit": ~values.failed[order]} if values.kind == "time" else {}),
     }
     method = {"description": values.when, **describe_values(values, scale, settings)}
-    headline = f"{values.noun} of {count(len(order), 'run')}"
+    headline = f"{values.noun}, in {count(len(order), 'run')}"
     return Answer(headline, table(with_features(keys, columns)), method, selection.notes)
 
 

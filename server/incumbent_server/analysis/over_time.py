@@ -72,7 +72,8 @@ def over_time(
             where = "".join(f"{name} = {value}: " for name, value in group.items())
             sentences.append(where + _sentence(leads, names, at))
             if not pair.suite and len(pair.of(np.ones(len(costs))).differences) < fewest_pairs(alpha / 2):
-                notes.append(f"This design cannot reach significance: it takes {fewest_pairs(alpha / 2)} instances.")
+                units = "families" if settings.unit else "instances"
+                notes.append(f"This design cannot reach significance: it takes {fewest_pairs(alpha / 2)} {units}.")
     if not rows:
         raise RefusedError("the experiment is unfinished, and its first position is not complete; `run` it further")
 

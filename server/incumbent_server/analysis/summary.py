@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from incumbent_proto.errors import InputError, suggest
-from incumbent_server.analysis import references
+from incumbent_server.analysis import references, wording
 from incumbent_server.analysis.answer import Answer, count, level, listing, number, table
 from incumbent_server.analysis.layout import Layout, cell_sizes, design_text, numbered, with_features
 from incumbent_server.analysis.measures import Values, measure
@@ -192,11 +192,7 @@ def _headline(
     layout: Layout, values: Values, statistic: str, columns: dict[str, Any], cost: Floats, settings: Settings
 ) -> str:
     name, labels = f"{NAMES[statistic]} {values.noun}", [values.selection.labels[solver] for solver in layout.solver]
-    hits = ""
-    if values.kind == "time":
-        made, missed = np.bincount(layout.solver, layout.runs), np.bincount(layout.solver, columns["failed"])
-        tallies = zip(values.selection.labels, made - missed, made, strict=True)
-        hits = "; hits: " + listing((f"{label} {hit:,.0f} of {runs:,.0f}" for label, hit, runs in tallies), 12)
+    hits = wording.hits(values) if values.kind == "time" else ""
     if layout.parts.names:
         return f"{name} of {count(len(set(labels)), 'solver')}, for each {listing(layout.parts.names)}{hits}"
     if not values.direction or not np.isfinite(cost).any():

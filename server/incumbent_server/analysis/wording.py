@@ -158,3 +158,14 @@ def _has(comparison: Comparison, contrast: Contrast, side: str) -> str:
             f"{text} (one-sided {level(settings.alpha)} bound: at {'least' if bound < other else 'most'} {show(bound)})"
         )
     return f"{text} ({level(settings.alpha)} interval {' to '.join(map(show, sorted(ends)))})"
+
+
+def hits(values: Values) -> str:
+    """What a headline on times ends with. Of many solvers it names those with the most and the fewest."""
+    selection = values.selection
+    made, hit = np.bincount(selection.solver), np.bincount(selection.solver, ~values.failed)
+    tallies = [f"{label} {hit[s]:,.0f} of {made[s]:,}" for s, label in enumerate(selection.labels[: len(made)])]
+    if len(tallies) <= 5:
+        return f"; hits: {listing(tallies, 5)}"
+    order = np.argsort(hit / np.maximum(made, 1), kind="stable")
+    return f"; hits: from {tallies[order[0]]} to {tallies[order[-1]]}"

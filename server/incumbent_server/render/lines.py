@@ -24,6 +24,8 @@ from incumbent_server.render.drawing import (
 from incumbent_server.render.tables import printable
 
 _MOST_BANDS = 6
+_WIDEST = 0.7
+"""A band of shares that is nowhere narrower than this would only hide the lines."""
 
 
 def _labelled(answer: Answer, rows: Rows) -> Rows:
@@ -76,8 +78,9 @@ def curves(answer: Answer) -> Spec:
         )
         x["axis"] |= {"tickMinStep": 1} if all(isinstance(row["x"], int) for row in rows) else {}
     shares, one = kind in ("ecdf", "profile"), len(shown) == 1
+    telling = {(row["panel"], row["solver"]) for row in rows if (row["high"] or 0) - (row["low"] or 0) < _WIDEST}
     for row in rows:
-        if (shares and (row["low"], row["high"]) == (0, 1)) or (kind == "scaling" and row["high"] == math.inf):
+        if (shares and (row["panel"], row["solver"]) not in telling) or (kind == "scaling" and row["high"] == math.inf):
             row |= {"low": None, "high": None, "too_wide": True}
     values = span(drawn, "y", "bound", *["low", "high"] * (kind == "scaling"))
     y = axis(
