@@ -221,5 +221,5 @@ def test_a_report_speaks_only_of_the_selection_and_draws_unbounded_intervals(ben
     page = (tmp_path / "r.html").read_text()
     assert "No run crashed" in page
     assert "e+308" not in page
-    exp.compare("ga2", "sa").save(tmp_path / "chart.json")
-    assert "triangle-right" in (tmp_path / "chart.json").read_text()
+    exp.compare("ga2", "sa").save(tmp_path / "chart.vl")
+    assert "triangle-right" in (tmp_path / "chart.vl").read_text()

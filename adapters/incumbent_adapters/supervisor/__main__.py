@@ -17,6 +17,8 @@ from incumbent_adapters.supervisor.orders import Setup
 from incumbent_adapters.supervisor.workshop import Workshop
 from incumbent_proto.errors import Error
 
+_LEAVING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
 
 def serve(runner: Connection) -> None:
     setup: Setup = runner.recv()
@@ -36,6 +38,8 @@ def serve(runner: Connection) -> None:
         except Error as error:
             runner.send(error)
         finally:
+            for number in _LEAVING:  # It is leaving anyway, and must finish cleaning up.
+                signal.signal(number, signal.SIG_IGN)
             tree.kill()
 
 
@@ -54,7 +58,7 @@ def leave(*_: object) -> None:
 
 descriptor = int(sys.argv.pop())
 os.set_inheritable(descriptor, False)
-for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+for number in _LEAVING:
     signal.signal(number, leave)
 with suppress(EOFError, ConnectionError, processes.Abandoned):
     serve(Connection(descriptor))

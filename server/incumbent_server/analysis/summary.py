@@ -37,6 +37,8 @@ def summary(store: Store, snapshot: Snapshot, settings: SummarySettings) -> Answ
         "mean" if np.isnan(columns["geomean"]).any() or scale.name == "gap" or settings.area == "aocc" else "geomean"
     )
     low, high = _intervals(layout, values, statistic, columns[statistic], _shift(scale), settings)
+    if raw.kind != "quality" and scale.name == "none":
+        low = np.maximum(low, 0)  # No time or area is negative.
     if (low == high).any():
         notes.append("Where all values are equal, the interval is that value: the data show no variation to go by.")
     if (np.isnan(low) & np.isfinite(columns[statistic])).any():

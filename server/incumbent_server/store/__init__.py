@@ -58,7 +58,7 @@ class Store:
         self, last: pb.ImportRequest, batches: Iterable[pb.RecordRequest], folders: Iterable[Path], token: str
     ) -> pb.ImportResponse:
         """Store batches of runs, or merge the archives in `folders`, in one transaction."""
-        with self.database.write() as session:
+        with self.database.write(bulk=True) as session:
             merged = [archives.merge(session, folder, last.commit.experiment, token) for folder in folders]
             if merged or (experiments.declare_for_import(session, last, token) and last.once):
                 batches = ()

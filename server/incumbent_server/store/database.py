@@ -1,6 +1,8 @@
 """The DuckDB file: one writer at a time, and readers that each see one moment."""
 
+import math
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,8 +18,9 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "enable_optimistic_write": False,  # Else a large commit is written twice, and leaves holes in the file.
 }
+
+_CACHE, _TRIM_SECONDS = "32MB", 10
 
 
 class Session:
@@ -60,11 +63,15 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._writing = threading.Lock()
+        self._entering, self._open, self._trimmed = threading.Lock(), 0, math.inf
         self._schemas: dict[str, pa.Schema] = {}
         self.commits = 0
         """Advances with every commit, before it is acknowledged, so it can key a cache."""
         self._connection = self._connect()
         self._migrate()
+        with self.read() as session:
+            ((self._limit,),) = session.rows("SELECT current_setting('memory_limit')")
+        self._trimmed = time.monotonic()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -72,19 +79,36 @@ class Database:
             yield Session(cursor, self._schemas)
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        with self._writing, self._transaction() as cursor:
-            try:
-                yield Session(cursor, self._schemas)
-                cursor.commit()
-            finally:
-                self.commits += 1
+    def write(self, *, bulk: bool = False) -> Iterator[Session]:
+        """A `bulk` write goes to disk as it grows. For others that would leave holes in the file."""
+        with self._writing:
+            self._trim()
+            with self._transaction() as cursor:
+                try:
+                    if bulk != self._bulk:
+                        cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
+                        self._bulk = bulk
+                    yield Session(cursor, self._schemas)
+                    cursor.commit()
+                finally:
+                    self.commits += 1
 
     def close(self) -> None:
         with self._writing:
             self._connection.close()
 
+    def _trim(self) -> None:
+        """DuckDB keeps all that it has written in memory, up to its limit. Lowering that for a moment lets it go."""
+        with self._entering, suppress(duckdb.Error):
+            if not self._open and time.monotonic() > self._trimmed + _TRIM_SECONDS:
+                self._trimmed = time.monotonic()
+                try:
+                    self._connection.execute(f"SET memory_limit = '{_CACHE}'")
+                finally:
+                    self._connection.execute(f"SET memory_limit = '{self._limit}'")
+
     def _connect(self) -> duckdb.DuckDBPyConnection:
+        self._bulk: bool = True
         try:
             return duckdb.connect(self._path, config=_CONFIG)
         except duckdb.Error as error:
@@ -93,6 +117,8 @@ class Database:
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
         connection = self._connection
+        with self._entering:
+            self._open += 1
         try:
             with connection.cursor() as cursor:
                 yield cursor.begin()
@@ -103,6 +129,9 @@ class Database:
                     connection.close()
                 self._connection = self._connect()
             raise UnavailableError(f"the store cannot do this now: {str(error).splitlines()[0]}") from None
+        finally:
+            with self._entering:
+                self._open -= 1
 
     def _migrate(self) -> None:
         with self.write() as session:
