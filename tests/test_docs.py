@@ -97,7 +97,7 @@ def test_the_guide_to_existing_results(follow, project):
         for function in range(1, 8):
             project.write(
                 f"{name}/f{function}.info",
-                f"funcId = {function}, DIM = 2, Precision = 1e-8, algId = '{name}'\n%\nf.dat, 1:200|0\n",
+                f"funcId = {function}, DIM = 2, Precision = 1e-8, algId = '{name}'\n%\nf.dat, 1:200|{best}\n",
             )
         project.write(f"{name}/f.dat", f"% header\n1 9 9\n50 {best} {best}\n")
         shutil.move(

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from incumbent.journal import Journal
 from incumbent_adapters.supervisor import processes
@@ -56,6 +57,13 @@ def leave(*_: object) -> None:
     raise processes.Abandoned
 
 
+def unraisable(lost: Any) -> None:
+    """A signal that lands in a finaliser is lost, but the runner's closed pipe then says the same."""
+    if lost.exc_type is not processes.Abandoned:
+        sys.__unraisablehook__(lost)
+
+
+sys.unraisablehook = unraisable
 descriptor = int(sys.argv.pop())
 os.set_inheritable(descriptor, False)
 for number in _LEAVING:

@@ -62,6 +62,7 @@ def listed(items: Iterable[Any], kind: pa.DataType = pa.string()) -> pa.Table:  
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._bulk: bool
         self._writing = threading.Lock()
         self._entering, self._open, self._trimmed = threading.Lock(), 0, math.inf
         self._schemas: dict[str, pa.Schema] = {}
@@ -108,7 +109,7 @@ class Database:
                     self._connection.execute(f"SET memory_limit = '{self._limit}'")
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        self._bulk: bool = True
+        self._bulk = True
         try:
             return duckdb.connect(self._path, config=_CONFIG)
         except duckdb.Error as error:
