@@ -140,7 +140,8 @@ def test_a_merge_does_not_undo_a_delete(bench, name, load, tmp_path):
     exp.delete(solver="b")
     exp.export(tmp_path / "new")
     exp.delete()
-    bench.import_results(tmp_path / "old")
+    with pytest.warns(UserWarning, match="brought back"):
+        bench.import_results(tmp_path / "old")
     with pytest.raises(incumbent.InputError, match=r"2 run.* deleted before the archive"):
         bench.import_results(tmp_path / "new")
 
