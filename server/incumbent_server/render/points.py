@@ -139,6 +139,9 @@ def comparison(answer: Answer) -> Spec:
     if method.get("over_time"):
         return _lead(answer, rows)
     rows, remarks = _capped(rows)
+    if len(rows) > 3 and len(distinct(rows, "a")) == 1:
+        remarks.append(f"The first of each pair is {rows[0]['a']}.")
+        rows = [row | {"pair": row["pair"].removeprefix(f"{row['a']} ")} for row in rows]
     colour = styles(answer, distinct([row for row in rows if row["solver"]], "solver"), "color", legend=False)["color"]
     look = {"color": {"condition": {"test": "!isValid(datum.solver)", "value": GREY}, **colour}}
     size, relative = parse_size("margin", method["margin"]) if method.get("margin") else (0, False)
