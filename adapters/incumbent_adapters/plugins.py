@@ -80,6 +80,7 @@ class Progress:
     solution: Any = None
     status: str | None = None
     gap: float = 0
+    absolute_gap: float = 0
     ready: bool = False
 
 

@@ -44,7 +44,7 @@ class Run:
         """The latest solution, as JSON."""
         self.solution_objective: float | None = None
         """The incumbent's objective when that solution was reported."""
-        self.status, self.gap = "finished", 0.0
+        self.status, self.gap, self.absolute_gap = "finished", 0.0, 0.0
         self._journal, self._trace = journal, journal.trace()
         self._sign = SIGNS[start.instance.sense]
         self._cost, self._bound = _INF, -_INF
@@ -111,12 +111,14 @@ class Run:
         solution: Any = None,
         status: str | None = None,
         gap: float = 0,
+        absolute_gap: float = 0,
     ) -> None:
         """Report progress. Only an improvement is stored, but every report advances the run's length.
 
         `evaluations` and `seconds` count from the start of the run; once `seconds` is passed, it is the run's clock.
         `bound` is a dual bound. `solution` is text in the problem's format, or anything that JSON can hold.
-        `status` claims a proof: "optimal", "infeasible" or "unbounded". `gap` is the relative gap that it leaves.
+        `status` claims a proof: "optimal", "infeasible" or "unbounded". It holds within the relative `gap` plus
+        `absolute_gap`.
         """
         if type(given := objective) is not float:
             objective = _NAN if objective is None else as_float(objective)
@@ -143,7 +145,7 @@ class Run:
         if status is not None:
             if status not in PROOFS:
                 raise InputError(f"status claims a proof, one of {', '.join(PROOFS)}; not {status!r}")
-            self.status, self.gap = status, float(gap)
+            self.status, self.gap, self.absolute_gap = status, float(gap), float(absolute_gap)
 
     def wrap(self, function: F, *, batch: bool = False, solution: bool = False) -> F:
         """The objective `function`, counting its evaluations and reporting its improvements.
@@ -168,7 +170,7 @@ class Run:
         if self._counter:
             self._counter.close()
         end.status = end.status or STATUSES[self.status]
-        end.seconds, end.gap = self.seconds, self.gap
+        end.seconds, end.gap, end.absolute_gap = self.seconds, self.gap, self.absolute_gap
         if (evaluations := self.evaluations) is not None:
             end.evaluations = evaluations
         if self.solution is not None and not end.solution:

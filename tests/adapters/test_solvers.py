@@ -134,12 +134,18 @@ def test_a_proof_that_a_verified_solution_refutes_is_invalid(project, solve):
         "wrong": claims(2, "optimal"),
         "gives up": claims(None, "infeasible"),
         "within its gap": claims(2.9, "optimal", gap=0.05),
+        "within its distance": claims(2, "optimal", absolute_gap=1),
+        "beyond its distance": claims(2, "optimal", absolute_gap=0.9),
     }
     exp = solve(
         "mip", project.write("m.lp", "Maximize\n obj: x\nSubject To\n c: x <= 3.5\nGeneral\n x\nEnd\n"), solvers
     )
     runs = by(exp.runs())
-    assert {solver for solver, run in runs.items() if run["status"] == "invalid"} == {"wrong", "gives up"}
+    assert {solver for solver, run in runs.items() if run["status"] == "invalid"} == {
+        "wrong",
+        "gives up",
+        "beyond its distance",
+    }
     assert runs["wrong"]["reason"] == "it claimed that 2.0 is optimal, but a verified solution gives 3.0"
 
 
@@ -230,6 +236,18 @@ def test_a_proof_within_an_absolute_gap_stands_and_is_pointed_out(solve):
     assert set(column(exp.runs(), "status")) == {"optimal"}
     assert "a loose gap, or a false proof" in " ".join(exp.summary(target="optimal").notes)
     assert "doubtful proofs" in column(exp.audit(), "check")
+
+
+def test_a_proof_within_an_absolute_gap_stands_where_the_objective_is_small(project, solve):
+    params = {"highs": {"mip_abs_gap": 0.02}, "cbc": {"allowableGap": 0.02}, "scip": {"limits/absgap": 0.02}}
+    items = range(1, 41)
+    gains = " + ".join(f"{(i * 37 % 101 + 10) / 4000} x{i}" for i in items)
+    rows = "".join(f" c{k}: {' + '.join(f'{i * k % 101} x{i}' for i in items)} <= 700\n" for k in (37, 53, 71))
+    model = f"Maximize\n obj: {gains} - 0.22\nSubject To\n{rows}Binary\n {' '.join(f'x{i}' for i in items)}\nEnd\n"
+    solvers = {name: table | {"params": params[name]} for name, table in adapters(params).items()}
+    runs = by(solve("mip", project.write("m.lp", model), solvers | {"exact": {"adapter": "highs"}}).runs())
+    assert min(run["objective"] for run in runs.values()) < runs["exact"]["objective"] - 1e-3 < 1
+    assert {solver: run["status"] for solver, run in runs.items()} == dict.fromkeys(runs, "optimal")
 
 
 SQUARE = "TYPE: TSP\nDIMENSION: 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n2 0 3\n3 4 3\n4 4 0\n"

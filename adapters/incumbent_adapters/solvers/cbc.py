@@ -68,8 +68,8 @@ class Cbc(CommandSolver):
         self._objective = self._objective if objective is None else objective
         status = next((proof for proof, pattern in _PROOFS.items() if pattern.match(line)), None)
         relative, absolute = self._gaps
-        gap = max(relative, absolute / max(abs(self._objective or 0), 1e-9))
-        return Progress(objective, bound=self._value(_BOUND, line), status=status, gap=gap)
+        absolute += relative * abs(self._plain.offset)  # Its share is of the objective without the constant.
+        return Progress(objective, bound=self._value(_BOUND, line), status=status, gap=relative, absolute_gap=absolute)
 
     def solution(self, file: Path) -> str | None:
         """The binary file has all digits: two sizes, the objective, two numbers for each row, and then the values."""

@@ -16,7 +16,7 @@ from incumbent_adapters import CommandSolver, Progress, fingerprints, hook
 from incumbent_proto.errors import suggest
 from incumbent_proto.messages import PROOFS
 
-_FIELDS = ("objective", "evaluations", "bound", "solution", "status", "gap", "ready")
+_FIELDS = ("objective", "evaluations", "bound", "solution", "status", "gap", "absolute_gap", "ready")
 _SCRIPTS = re.compile(
     r".*\.(py|sh|bash|jl|r|m?js|ts|jar|rb|pl|lua|m|dll|mzn|mod|toml|ini|cfg|conf|ya?ml|set|prm|par)", re.I
 )
@@ -149,6 +149,7 @@ def _progress(said: dict[str, Any]) -> Progress:
         said.get("solution"),
         status if status in PROOFS else None,
         number("gap") or 0,
+        number("absolute_gap") or 0,
         bool(said.get("ready")),
     )
 

@@ -53,8 +53,8 @@ class CpSat(PythonSolver):
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(solver.solution_info())
         if status == cp_model.OPTIMAL:
-            gap = (solver.objective_value - solver.best_objective_bound) / max(abs(solver.objective_value), 1)
-            run.report(bound=solver.best_objective_bound, status="optimal", gap=gap)
+            bound = solver.best_objective_bound
+            run.report(bound=bound, status="optimal", absolute_gap=abs(solver.objective_value - bound))
         elif status == cp_model.INFEASIBLE:
             run.report(status="infeasible")
 

@@ -57,9 +57,10 @@ class Highs(PythonSolver):
             highs.run()
             status = highs.getModelStatus().name.replace("kOptimal", "kUnbounded")
         if status in ("kOptimal", "kInfeasible", "kUnbounded"):
-            relative, absolute = (highs.getOptionValue(f"mip_{kind}_gap")[1] for kind in ("rel", "abs"))
-            gap = max(relative, absolute / max(abs(run.objective or 0), 1))
-            run.report(status=status[1:].lower(), gap=gap if integer else 0)
+            relative, absolute = (
+                highs.getOptionValue(f"mip_{kind}_gap")[1] if integer else 0 for kind in ("rel", "abs")
+            )
+            run.report(status=status[1:].lower(), gap=relative, absolute_gap=absolute)
         elif status.endswith("Error"):
             raise RuntimeError(f"HiGHS ended with {status}")
 

@@ -68,7 +68,8 @@ class Scip(PythonSolver):
             report_best()
             report_bound()
         if status in ("optimal", "gaplimit", "infeasible", "unbounded"):
-            run.report(status=status.replace("gaplimit", "optimal"), gap=model.getGap() if status == "gaplimit" else 0)
+            gap = abs(model.getPrimalbound() - model.getDualbound()) if status == "gaplimit" else 0
+            run.report(status=status.replace("gaplimit", "optimal"), absolute_gap=gap)
 
 
 @hook

@@ -131,7 +131,7 @@ def _judge(solver: object, watch: Watch, run: Run, tree: processes.Tree) -> pb.E
         # Threads or exit handlers that linger after the solver has returned are not part of the run.
         seconds, end.killed = said.seconds, False
         failure = failure or said.reason
-        run.gap = said.gap
+        run.gap, run.absolute_gap = said.gap, said.absolute_gap
         run.status = next(name for name, number in STATUSES.items() if number == said.status)
         run.report(
             seconds=max(seconds, run.clock), evaluations=said.evaluations if said.HasField("evaluations") else None

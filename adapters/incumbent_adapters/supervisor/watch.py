@@ -122,6 +122,7 @@ class Watch:
                     solution=said.solution,
                     status=said.status,
                     gap=said.gap,
+                    absolute_gap=said.absolute_gap,
                 )
                 self.previous = self.previous if before == self._run.objective else before
                 self._reported()

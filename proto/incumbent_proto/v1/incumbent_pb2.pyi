@@ -307,7 +307,7 @@ class Start(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., solver: _Optional[_Union[Solver, _Mapping]] = ..., instance: _Optional[_Union[Instance, _Mapping]] = ..., position: _Optional[int] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., budget_seconds: _Optional[float] = ..., budget_evaluations: _Optional[int] = ..., started: _Optional[float] = ..., recorder: _Optional[str] = ..., load: _Optional[float] = ..., checksum: _Optional[str] = ...) -> None: ...
 
 class End(_message.Message):
-    __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified", "gap")
+    __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified", "gap", "absolute_gap")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
@@ -320,6 +320,7 @@ class End(_message.Message):
     SOLUTION_FIELD_NUMBER: _ClassVar[int]
     VERIFIED_FIELD_NUMBER: _ClassVar[int]
     GAP_FIELD_NUMBER: _ClassVar[int]
+    ABSOLUTE_GAP_FIELD_NUMBER: _ClassVar[int]
     status: RunStatus
     reason: str
     events: int
@@ -332,7 +333,8 @@ class End(_message.Message):
     solution: str
     verified: bool
     gap: float
-    def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ...) -> None: ...
+    absolute_gap: float
+    def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ..., absolute_gap: _Optional[float] = ...) -> None: ...
 
 class ImportRequest(_message.Message):
     __slots__ = ("batch", "commit", "sources", "once", "archive")

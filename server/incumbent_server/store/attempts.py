@@ -51,6 +51,7 @@ class Row(msgspec.Struct, gc=False):
     verified: bool = False
     killed: bool = False
     gap: float | None = None
+    absolute_gap: float | None = None
     log: str | None = None
     solution: str | None = None
 
@@ -102,7 +103,7 @@ def finish(row: Row, end: pb.End) -> bool:
     """Apply the end record. True if the run's only result came after its budget, and now counts at the budget."""
     has = end.HasField
     row.status, row.verified, row.killed = _STATUS_NAMES[end.status], end.verified, end.killed
-    row.gap = end.gap if end.gap > 0 else None
+    row.gap, row.absolute_gap = (gap if gap > 0 else None for gap in (end.gap, end.absolute_gap))
     row.reason, row.log = end.reason[: limits.LOG_BYTES] or None, end.log[-limits.LOG_BYTES :] or None
     row.solution = end.solution or None
     if has("seconds"):

@@ -11,6 +11,7 @@ JUDGED_RUNS = """(
             WHEN status = 'infeasible' AND cost IS NOT NULL THEN 'it claimed infeasibility'
             WHEN status = 'optimal' AND objective IS NULL THEN 'it claimed optimality with no objective'
             WHEN status = 'optimal' AND sign * objective - cost > coalesce(gap, 0) * greatest(abs(objective), abs(cost))
+                + coalesce(absolute_gap, 0)
                 + (SELECT tolerance FROM experiments WHERE experiment = $name) * greatest(abs(objective), 1)
                 THEN 'it claimed that ' || objective || ' is optimal'
         END || ', but a verified solution gives ' || (sign * cost) AS refutation

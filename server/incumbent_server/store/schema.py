@@ -46,7 +46,7 @@ MIGRATIONS = [
         status TEXT NOT NULL, reason TEXT, objective DOUBLE, bound DOUBLE, overdue DOUBLE, late BOOLEAN NOT NULL,
         seconds DOUBLE, evaluations BIGINT, received BIGINT NOT NULL, events BIGINT NOT NULL,
         cpu_seconds DOUBLE, peak_memory UBIGINT, verified BOOLEAN NOT NULL, killed BOOLEAN NOT NULL, gap DOUBLE,
-        log TEXT, solution TEXT
+        absolute_gap DOUBLE, log TEXT, solution TEXT
     );
     -- A run's events stand in the order in which they happened.
     CREATE TABLE events (number BIGINT NOT NULL, seconds DOUBLE, evaluations BIGINT, objective DOUBLE, bound DOUBLE);
