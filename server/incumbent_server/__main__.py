@@ -29,6 +29,7 @@ def main() -> None:
     sys.meta_path.insert(0, _NoPandas)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Queries run side by side, and idle BLAS threads spin.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own pool keeps what it has freed.
     from incumbent_server import host
 
     host.main(host.Options(**vars(arguments)))

@@ -1,5 +1,6 @@
 """Names for the array types, and values that are laid out group after group."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,13 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+_PIECE = 1 << 16
+
+
+def pieces(rows: int, columns: int = 1) -> Iterator[slice]:
+    """The rows of a matrix, as many at a time as stay in the processor's cache while they are worked on."""
+    step = max(1, _PIECE // max(columns, 1))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 @dataclass(frozen=True)

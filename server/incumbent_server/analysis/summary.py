@@ -44,12 +44,12 @@ def summary(store: Store, snapshot: Snapshot, settings: SummarySettings) -> Answ
     if (np.isnan(low) & np.isfinite(columns[statistic])).any():
         notes.append(f"Some rows have too few {layout.unit_name}, or too many failures, for an interval.")
 
-    keys, columns = layout.keys(), {**columns, "low": low, "high": high}
+    columns |= {"low": low, "high": high}
     cost = (values.direction or 1) * columns[statistic]
-    ranked = "version" not in keys
+    ranked = "version" not in split(settings.by)
     order = np.lexsort((columns["failed"], cost, layout.part)) if ranked else np.arange(len(layout))
-    first = ["instances", "runs", "failed", "geomean", "low", "high"]
-    result = table(with_features(keys, {name: columns[name] for name in (*first, *columns)})).take(order)
+    keys, first = layout.keys(order), ["instances", "runs", "failed", "geomean", "low", "high"]
+    result = table(with_features(keys, {name: columns[name][order] for name in (*first, *columns)}))
 
     failures = bool(columns["failed"].any())
     shown = ["instances", "runs", *["failed"] * failures, statistic, "low", "high"]

@@ -30,8 +30,8 @@ def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
     scale = np.ptp(chosen, axis=0)
     centred = (chosen - chosen.mean(axis=0)) / scale
     powers, largest = np.hstack([centred, centred**2]), []
-    for shares in bootstrap.resampled_shares(n, resamples):
-        means, squares = np.hsplit(shares @ powers, 2)
+    for counts in bootstrap.resampled_counts(n, resamples):
+        means, squares = np.hsplit(counts.astype(float) @ powers / n, 2)
         means *= means
         variances = squares - means
         largest.append(

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from incumbent_server.arrays import Floats, Groups, Ints
+from incumbent_server.arrays import Floats, Groups, Ints, pieces
 from incumbent_server.stats.distributions import student_quantile
 
 LARGEST = 50_000
@@ -14,16 +14,19 @@ LARGEST = 50_000
 _CHUNK = 1 << 20
 
 
-@lru_cache(maxsize=8)
-def _shares(n: int, rows: int, chunk: int) -> Floats:
-    """For each of `rows` resamples, the share that each of n values has in it."""
-    draws = np.random.default_rng([1, chunk]).integers(n, size=(rows, n)) + n * np.arange(rows)[:, None]
-    return np.bincount(draws.ravel(), minlength=rows * n).reshape(rows, n) / n
+@lru_cache(maxsize=32)
+def _counts(n: int, rows: int, chunk: int) -> Ints:
+    rng, counts = np.random.default_rng([1, chunk]), np.empty((rows, n), np.min_scalar_type(n))
+    for part in (counts[piece] for piece in pieces(rows, n)):
+        draws = rng.integers(n, size=part.shape) + n * np.arange(len(part))[:, None]
+        part[:] = np.bincount(draws.ravel(), minlength=part.size).reshape(part.shape)
+    return counts
 
 
-def resampled_shares(n: int, resamples: int) -> Iterator[Floats]:
+def resampled_counts(n: int, resamples: int) -> Iterator[Ints]:
+    """For each resample, how often each of n values is in it. They come a block at a time."""
     step = max(1, _CHUNK // n)
-    return (_shares(n, min(step, resamples - at), at) for at in range(0, resamples, step))
+    return (_counts(n, min(step, resamples - at), at) for at in range(0, resamples, step))
 
 
 def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
@@ -34,12 +37,14 @@ def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     """
     n = len(values)
     orders = max(1, min(n // 100, math.isqrt(resamples)))
-    centred = np.tile(np.sort(values) - values.mean(), (orders, 1))
-    np.random.default_rng(2).permuted(centred, axis=1, out=centred)
-    moments = [
-        (shares @ centred.T, shares @ np.square(centred).T) for shares in resampled_shares(n, -(-resamples // orders))
-    ]
-    means, squares = (np.concatenate(blocks).ravel()[:resamples] for blocks in zip(*moments, strict=True))
+    centred, rng, moments = np.sort(values) - values.mean(), np.random.default_rng(2), []
+    blocks, width = resampled_counts(n, -(-resamples // orders)), min(n, 8192)  # A product of too few rows is slow.
+    counts = [block[rows] for block in blocks for rows in pieces(len(block), width)]
+    for piece in pieces(orders, width):
+        shuffled = rng.permuted(np.tile(centred, (piece.stop - piece.start, 1)), axis=1)
+        powers = np.vstack([shuffled, shuffled**2]).T
+        moments.append(np.hsplit(np.vstack([each.astype(float) @ powers for each in counts]) / n, 2))
+    means, squares = np.concatenate(moments, axis=2).reshape(2, -1)[:, :resamples]
     variances = squares - means**2
     return means, np.where(variances > 1e-12 * squares, variances, 0) / (n - 1)
 

@@ -8,8 +8,10 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cache, reduce
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from incumbent_server.arrays import Floats
 from incumbent_server.stats import parametric
@@ -29,10 +31,9 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
     enumerated = n <= 20 and 2**n <= effort.values
     affordable = enumerated or n * effort.draws <= effort.values
 
-    @cache
     def moves() -> Moves:
         if enumerated:
-            return _subset_sums(differences)[1:], np.bitwise_count(np.arange(1, 2**n, dtype=np.uint32)).astype(float)
+            return _subset_sums(differences)[1:], _subset_sums(np.ones(n, dtype=np.uint8))[1:]
         columns = np.column_stack([differences, np.ones(n)])
         sums, counts = np.concatenate([flips @ columns for flips in random_flips(n, effort.draws)]).T
         return sums, counts
@@ -100,8 +101,8 @@ def superiority_limits(ranked: Paired, *, suite: bool) -> Limits:
     return limits
 
 
-def _subset_sums(values: Floats) -> Floats:
-    sums = np.zeros(2 ** len(values))
+def _subset_sums(values: NDArray[Any]) -> NDArray[Any]:
+    sums = np.zeros(2 ** len(values), values.dtype)
     for bit, value in enumerate(values):
         np.add(sums[: 1 << bit], value, out=sums[1 << bit : 2 << bit])
     return sums
@@ -131,14 +132,19 @@ def _from_moves(moves: Moves, slack: float, enumerated: bool, least: float) -> E
 
 
 def _inverted(moves: Callable[[], Moves]) -> Limits:
-    def limits(tail: float) -> tuple[float, float]:
+    @cache
+    def tying() -> tuple[Floats, int]:
+        """The shifts, which overwrite the sums, and the number of draws that move nothing."""
         sums, counts = moves()
+        if idle := len(counts) - int(np.count_nonzero(counts)):
+            sums, counts = sums[counts > 0], counts[counts > 0]
+        return np.divide(sums, counts, out=sums), idle
+
+    def limits(tail: float) -> tuple[float, float]:
+        shifts, idle = tying()
         # A draw that moves nothing ties at every shift, so it takes a place at both ends.
-        idle = len(counts) - np.count_nonzero(counts)
-        place = math.floor(tail * (len(sums) + 1) + 1e-9) - idle
-        if place < 1:
+        if (place := math.floor(tail * (len(shifts) + idle + 1) + 1e-9) - idle) < 1:
             return unbounded(tail)
-        shifts = sums[counts > 0] / counts[counts > 0] if idle else sums / counts
         shifts.partition(place - 1)
         low = float(shifts[place - 1])
         shifts.partition(len(shifts) - place)

@@ -3,9 +3,11 @@
 import json
 from dataclasses import dataclass, fields
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.store.database import Session
@@ -120,20 +122,21 @@ def load(session: Session, name: str) -> Snapshot:
         FROM instances WHERE experiment = $name ORDER BY instance""",
         name=name,
     )
-    versions = session.table(
-        """SELECT solver, version, any_value(params) AS params, min(declared) AS first, max(declared) AS last,
-            coalesce(arg_max(planned, declared), 0) AS planned, coalesce(arg_max(stopping, declared), '') AS stopping,
-            row_number() OVER (ORDER BY solver, first, version) - 1 AS v
+    # A runner's or an importer's runs date their version only where nothing has declared it.
+    declared = session.rows(
+        """SELECT solver, version, any_value(params),
+            if(count(planned) > 0, min(time) FILTER (declares), min(time)),
+            if(count(planned) > 0, max(time) FILTER (declares), max(time)),
+            coalesce(arg_max(planned, time), 0), coalesce(arg_max(stopping, time), '')
         FROM (
-            SELECT solver, version, params, declared, planned, stopping FROM declarations WHERE experiment = $name
-            UNION ALL SELECT solver, version, params, started, NULL, NULL
-            FROM runs WHERE experiment = $name AND position IS NULL AND checksum IS NULL
-            UNION ALL SELECT solver, version, params, started, NULL, NULL
-            FROM runs r WHERE experiment = $name AND NOT EXISTS (
-                FROM declarations d WHERE (d.experiment, d.solver, d.version) = (r.experiment, r.solver, r.version))
-        ) GROUP BY solver, version ORDER BY v""",
+            SELECT solver, version, params, declared AS time, true AS declares, planned, stopping
+            FROM declarations WHERE experiment = $name
+            UNION ALL SELECT solver, version, params, started, position IS NULL AND checksum IS NULL, NULL, NULL
+            FROM runs WHERE experiment = $name
+        ) GROUP BY solver, version""",
         name=name,
     )
+    versions = sorted(map(Version._make, declared), key=attrgetter("solver", "first_declared", "version"))
     floats = ("objective", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
@@ -143,7 +146,10 @@ def load(session: Session, name: str) -> Snapshot:
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)
         LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",
         name=name,
-        versions=versions.select(["solver", "version", "v"]),
+        versions=pa.table(
+            {key: pa.array(map(attrgetter(key), versions), pa.string()) for key in ("solver", "version")}
+            | {"v": np.arange(len(versions))}
+        ),
         numbered=instances.select(["instance"]).append_column("i", [np.arange(len(instances))]),
     )
     plan = session.arrays("SELECT position FROM stream WHERE experiment = $name AND planned ORDER BY 1", name=name)
@@ -155,7 +161,7 @@ def load(session: Session, name: str) -> Snapshot:
             instances["best_known"].to_numpy(),
             instances["features"].to_pylist(),
         ),
-        [Version(*list(row.values())[:-1]) for row in versions.to_pylist()],
+        versions,
         Runs(**runs),
         plan["position"],
     )
