@@ -1,21 +1,20 @@
 """Counts a run's evaluations, at a cost close to that of the barest closure."""
 
 import inspect
-import math
 import threading
 from collections.abc import Callable, Iterable
-from functools import update_wrapper
+from functools import lru_cache, update_wrapper
 from itertools import repeat
 from operator import length_hint
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
+from incumbent.reported import as_float
 from incumbent_proto import limits
 
 if TYPE_CHECKING:
     from incumbent.run import Run
 
-_NAN, _INF = math.nan, math.inf
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -26,25 +25,21 @@ class BudgetSpent(BaseException):
 class Counter:
     """Taking a ticket from an iterator counts a call and checks the budget in one atomic step, with no clock read."""
 
-    __slots__ = ("_gate", "_high", "_limit", "_low", "_run", "_tickets", "_timer")
+    __slots__ = ("_gate", "_run", "_tickets", "_timer", "left", "limit")
 
     def __init__(self, run: "Run") -> None:
         self._run = run
-        self._limit = run.budget.evaluations or limits.EVALUATIONS
-        self._tickets = repeat(None, self._limit)
+        self.limit = float(run.budget.evaluations or limits.EVALUATIONS)
+        self._tickets = repeat(None, int(self.limit))
+        self.left = self._tickets.__length_hint__
         self._gate: Iterable[None] = self._tickets
         """The tickets, or nothing once time is up or the target is reached."""
-        self._low, self._high = math.inf, -math.inf
-        """A value between these is no improvement."""
         self._timer: threading.Timer | None = None
         self.watch_clock()
 
-    def count(self) -> int:
-        return self._limit - length_hint(self._tickets)
-
     def watch_clock(self) -> None:
         self.close()
-        self._gate = self._tickets
+        self._gate = () if self._run.reached_target() else self._tickets
         self._look_at_clock()
 
     def close(self) -> None:
@@ -53,22 +48,26 @@ class Counter:
             self._timer.cancel()
 
     def wrap(self, function: Callable[..., Any], solution: Callable[[Any], Any] | None = None) -> Callable[..., Any]:
+        run, sign = self._run, self._run._sign
+
         def of_one(x: Any) -> Any:
             for _ in self._gate:
                 value = function(x)
                 try:
-                    if self._low <= value <= self._high:
+                    if sign * value >= run._cost:
                         return value
-                except (TypeError, ValueError):
+                except (TypeError, ValueError, OverflowError):
                     pass
-                self._report(value, solution and solution(x))
+                if solution is None:
+                    run._offer(value if type(value) is float else as_float(value), None, None, None)
+                else:
+                    run.report(value, solution=solution(x))
                 return value
-            raise self._run._spent()
+            raise run._spent()
 
         # Packing arguments doubles the cost, so the usual function of one argument is called directly.
         if name := _only_parameter(function):
-            names = of_one.__code__.co_varnames
-            of_one.__code__ = of_one.__code__.replace(co_varnames=(name, *(f".{local}" for local in names[1:])))
+            of_one.__code__ = _with_parameter(of_one.__code__, name)
             return update_wrapper(of_one, function)
         call = self.wrap(lambda arguments: function(*arguments[0], **arguments[1]), solution and (lambda x: x[0][0]))
         return update_wrapper(lambda *args, **kwargs: call((args, kwargs)), function, updated=())
@@ -90,22 +89,6 @@ class Counter:
 
         return update_wrapper(of_many, function, updated=())
 
-    def _report(self, value: Any, solution: Any) -> None:
-        run = self._run
-        if solution is None and isinstance(value, float):
-            with run._journal.mutex:  # The usual case, at half the cost of `report`.
-                if -_INF < (cost := run._sign * value) < run._cost:
-                    run._event(self._limit - length_hint(self._tickets), value, _NAN)
-                    run._cost = float(cost)
-        else:
-            run.report(value, solution=solution)
-        if run._sign > 0:
-            self._low, self._high = run._cost, _INF
-        else:
-            self._low, self._high = -_INF, -run._cost
-        if run._cost <= run._target:
-            self._gate = ()
-
     def _look_at_clock(self) -> None:
         if (seconds := self._run.budget.seconds) is None or not self._gate:
             return
@@ -115,6 +98,12 @@ class Counter:
             self._timer = threading.Timer(min(max(left, 0.001), threading.TIMEOUT_MAX), self._look_at_clock)
             self._timer.daemon = True
             self._timer.start()
+
+
+@lru_cache(maxsize=64)
+def _with_parameter(code: CodeType, name: str) -> CodeType:
+    """Cached, so that each run finds it as the interpreter has optimised it."""
+    return code.replace(co_varnames=(name, *(f".{local}" for local in code.co_varnames[1:])))
 
 
 def _only_parameter(function: Callable[..., Any]) -> str | None:

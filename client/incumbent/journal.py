@@ -52,7 +52,7 @@ class Journal:
     def __init__(self, folder: Path, owner: str, jobs: int = 1, *, preface: bool = True) -> None:
         self.folder, self.owner = folder, owner
         self._jobs, self._preface = jobs, preface
-        self.mutex = threading.Lock()
+        self.mutex = threading.RLock()
         self._reset()
         _JOURNALS.add(self)
 
@@ -80,11 +80,9 @@ class Journal:
 
     def event(self, trace: Trace, seconds: float, evaluations: float, objective: float, bound: float) -> None:
         """Append an event. The caller holds `mutex`."""
-        if trace is not self._trace or self._at > self._last:
-            self.check(trace)
-            self._append(EVENTS, TRACE.pack(trace.run.encode(), trace.count), GROWING)
-            self._trace = trace
         at = self._at
+        if trace is not self._trace or at > self._last:
+            at = self._open_frame(trace)
         _pack_event(self._map, at, seconds, evaluations, objective, bound)
         self._at = self._complete[0] = at + 32
         trace.count += 1
@@ -101,6 +99,12 @@ class Journal:
             if self._lock:
                 self._lock.close()
             self._reset()
+
+    def _open_frame(self, trace: Trace) -> int:
+        self.check(trace)
+        self._append(EVENTS, TRACE.pack(trace.run.encode(), trace.count), GROWING)
+        self._trace = trace
+        return self._at
 
     def _append(self, kind: int, payload: bytes, length: int) -> None:
         if self._trace is not None:
@@ -146,7 +150,7 @@ def _unpickled(folder: Path, owner: str) -> Journal:
 
 def _leave_to_parent() -> None:
     for journal in _JOURNALS:
-        journal.mutex = threading.Lock()
+        journal.mutex = threading.RLock()
         journal._reset()
 
 

@@ -1,5 +1,6 @@
 """What solvers report, in whatever types they use, as floats and JSON."""
 
+import math
 from typing import Any
 
 from incumbent_proto import limits
@@ -7,10 +8,12 @@ from incumbent_proto.errors import InputError
 
 
 def as_float(value: Any) -> float:
-    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient."""
+    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient. None is NaN."""
     try:
-        if isinstance(value, float | int):
+        if isinstance(value, (float, int)):
             return float(value)
+        if value is None:
+            return math.nan
         if isinstance(value, list | tuple):
             with_gradient = len(value) == 2 and getattr(value[1], "shape", isinstance(value[1], list))
             (only,) = value[:1] if with_gradient else value

@@ -15,7 +15,7 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.messages import PROOFS, SIGNS, STATUSES
 
 F = TypeVar("F", bound=Callable[..., Any])
-_NAN, _INF = math.nan, math.inf
+_NAN, _INF, _MINUS_INF = math.nan, math.inf, -math.inf
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Run:
         """The incumbent's objective when that solution was reported."""
         self.status, self.gap, self.absolute_gap = "finished", 0.0, 0.0
         self._journal, self._trace = journal, journal.trace()
-        self._sign = SIGNS[start.instance.sense]
+        self._sign = float(SIGNS[start.instance.sense])
         self._cost, self._bound = _INF, -_INF
         self._target = -_INF if budget.target is None else self._sign * budget.target
         self._seconds, self._own_clock = 0.0, False
@@ -75,7 +75,7 @@ class Run:
 
     @property
     def evaluations(self) -> int | None:
-        counted = self._counter.count() if self._counter else 0
+        counted = int(self._counter.limit) - self._counter.left() if self._counter else 0
         return max(int(self._evaluations), counted) if self._evaluations >= 0 else counted or None
 
     def start(self) -> None:
@@ -121,26 +121,9 @@ class Run:
         `absolute_gap`.
         """
         if type(given := objective) is not float:
-            objective = _NAN if objective is None else as_float(objective)
-        cost = self._sign * objective
-        with self._journal.mutex:
-            if evaluations is not None and not evaluations <= self._evaluations:
-                if not 0 <= evaluations <= limits.EVALUATIONS:
-                    raise InputError(f"evaluations must be a count, not {evaluations!r}")
-                self._evaluations = evaluations
-            if seconds is not None:
-                self._set_clock(as_float(seconds))
-            if bound is not None and self._bound < self._sign * (bound := as_float(bound)) < _INF:
-                self._bound = self._sign * bound
-            else:
-                bound = None
-            improved = -_INF < cost < self._cost
-            if improved or bound is not None:
-                counted = self._counter.count() if self._counter else _NAN if evaluations is None else 0
-                self._event(counted, objective if improved else _NAN, _NAN if bound is None else bound)
-                if improved:
-                    self._cost = cost
-        if solution is not None and (cost == self._cost or given is None):
+            objective = as_float(objective)
+        self._offer(objective, bound, evaluations, seconds)
+        if solution is not None and (self._sign * objective == self._cost or given is None):
             self.keep(encode_solution(solution))
         if status is not None:
             if status not in PROOFS:
@@ -197,12 +180,46 @@ class Run:
             self.end(end)
         return spent
 
-    def _event(self, counted: float, objective: float, bound: float) -> None:
-        """The caller holds the mutex. A count that the solver has reported prevails if it is higher."""
-        if not self._own_clock:
-            self._seconds = (perf_counter_ns() - self._zero) / 1e9
-        evaluations = self._evaluations if self._evaluations > counted else counted
-        self._journal.event(self._trace, self._seconds, evaluations, objective, bound)
+    def _offer(self, objective: float, bound: float | None, evaluations: int | None, seconds: float | None) -> None:
+        """Advance the clocks, and write an event if the objective or the bound improves."""
+        cost, counted, journal = self._sign * objective, _NAN, self._journal
+        try:  # A `with` block would add a sixth to the cost.
+            journal.mutex.acquire()
+            if evaluations is not None:
+                counted = self._set_count(evaluations)
+            if seconds is not None:
+                self._set_clock(as_float(seconds))
+            if bound is not None and self._bound < self._sign * (bound := as_float(bound)) < _INF:
+                self._bound = self._sign * bound
+                if not _MINUS_INF < cost < self._cost:
+                    cost, objective = self._cost, _NAN
+            elif cost < self._cost and cost > _MINUS_INF:
+                bound = _NAN
+            else:
+                return
+            if not self._own_clock:
+                self._seconds = (perf_counter_ns() - self._zero) / 1e9
+            if (counter := self._counter) is not None:
+                left = counter.left
+                counted = counter.limit - left()
+                if self._evaluations > counted:  # A count that the solver has reported prevails if it is higher.
+                    counted = self._evaluations
+                if cost <= self._target:
+                    counter.close()
+            journal.event(self._trace, self._seconds, counted, objective, bound)
+            self._cost = cost
+        finally:
+            try:  # noqa: SIM105
+                journal.mutex.release()
+            except RuntimeError:
+                pass  # Ctrl-C came while another thread held it.
+
+    def _set_count(self, evaluations: int) -> float:
+        if not evaluations <= self._evaluations:
+            if not 0 <= evaluations <= limits.EVALUATIONS:
+                raise InputError(f"evaluations must be a count, not {evaluations!r}")
+            self._evaluations = evaluations
+        return self._evaluations
 
     def _set_clock(self, seconds: float) -> None:
         if not self._seconds <= seconds < _INF:

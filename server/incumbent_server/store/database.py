@@ -18,6 +18,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "checkpoint_threshold": "64MB",  # Each checkpoint holds up a commit, and can leave holes in the file.
 }
 
 _CACHE, _TRIM_SECONDS = "32MB", 10

@@ -3,7 +3,8 @@
 JUDGED_RUNS = """(
     WITH data AS NOT MATERIALIZED (FROM runs WHERE experiment = $name AND status NOT IN ('running', 'interrupted')),
     attained AS (
-        SELECT instance, min(sign * objective) AS cost FROM data WHERE verified AND status != 'invalid' GROUP BY instance
+        SELECT instance, min(sign * objective) AS cost FROM data
+        WHERE verified AND status != 'invalid' GROUP BY instance
     ), proofs AS (
         SELECT number, CASE
             WHEN status = 'infeasible' THEN 'it claimed infeasibility'
