@@ -1,18 +1,18 @@
 """Times every query and command on inputs of awkward shapes, each also at a tenth of its size.
 
-    python benchmarks/sweep.py [--huge] [SHAPE...]
+    python benchmarks/sweep.py [--huge] [--rounds N] [SHAPE...]
 
-For each shape it prints the time of each Python method, how that grew from the small input, and peak memory.
-Commands are timed on the large input, as whole processes.
+For each shape it prints the time of each Python method and whole command, how that grew from the small input, and peak
+memory. Each round starts with a new store, and a figure is the median of the rounds. Last comes what grew too fast.
 """
 
 import argparse
 import os
-import shutil
 import subprocess
 import tempfile
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,7 @@ SHAPES = {
     "long run": ((1, 1, 1, 10_000_000), 3),
     "huge": ((4, 250, 100, 1000), 1),
 }
+MOST_GROWTH = 12
 TWO = {"a": "s0", "b": "s1"}
 QUERIES = [
     *((query, {}) for query in ("status", "runs", "sample", "summary", "compare", "rank", "plan", "audit")),
@@ -108,10 +109,8 @@ def measure(folder, shape):
         def note(title, work):
             for pid in ("self", bench.channel.folder.read_address().pid):
                 Path(f"/proc/{pid}/clear_refs").write_text("5")
-            try:
+            with suppress(incumbent.InputError):  # Not a question that this shape can answer, or past a limit.
                 figures[title] = (timed(work)[0], peak_megabytes(), peak())
-            except incumbent.InputError:
-                figures[title] = None  # Not a question that this shape can answer, or past a limit.
 
         known = [incumbent.Instance(name=f"i{k}", best_known=100, features={"size": k % 7}) for k in range(shape[1])]
         note("declare", lambda: bench.experiment("e", sense="min", instances=known))
@@ -143,36 +142,46 @@ def commands(folder):
                 f"{address}experiment?name=e&at={cut}%25", headers={"Authorization": f"Bearer {token}"}
             )
             page = timed(lambda request=request: opener.open(request).read())[0]
-        figures = {"dashboard page": page}
+        figures = {"dashboard page": (page, 0, 0)}
         for query in ("status", "runs", "sample", "summary", "compare", "rank", "plan", "curves", "audit"):
             began = time.perf_counter()
             if not subprocess.run(
                 [COMMAND, query, "e", *store], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             ).returncode:
-                figures[f"`incumbent {query}`"] = time.perf_counter() - began
+                figures[f"`incumbent {query}`"] = (time.perf_counter() - began, 0, 0)
         server.terminate()
     return figures
+
+
+def medians(shape, rounds):
+    taken = []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            taken.append(measure(Path(folder), shape) | commands(Path(folder)))
+    return {title: np.median([each[title] for each in taken], axis=0) for title in taken[0]}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--huge", action="store_true", help="also 100 million events")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
-    arguments = parser.parse_args()
+    arguments, steep = parser.parse_args(), []
     for name in arguments.shapes or [name for name in SHAPES if name != "huge" or arguments.huge]:
         shape, scaled = SHAPES[name]
-        folder = Path(tempfile.mkdtemp())
-        small = measure(folder / "small", [size // 10 if axis == scaled else size for axis, size in enumerate(shape)])
-        large = measure(folder / "large", shape)
+        small = medians([size // 10 if axis == scaled else size for axis, size in enumerate(shape)], arguments.rounds)
         print("\n### {}: {:,} solvers × {:,} instances × {:,} runs × {:,} events\n".format(name, *shape))
         print("| Work | Seconds | Growth for 10× | Client, MB | Server, MB |\n| --- | ---: | ---: | ---: | ---: |")
-        for title, figures in large.items():
-            if figures:
-                growth = f"{figures[0] / small[title][0]:.1f}" if small[title] else ""
-                print(f"| {title} | {figures[0]:.3f} | {growth} | {figures[1]:,.0f} | {figures[2]:,.0f} |")
-        for title, seconds in commands(folder / "large").items():
-            print(f"| {title} | {seconds:.3f} | | | |", flush=True)
-        shutil.rmtree(folder)
+        for title, (seconds, *memory) in medians(shape, arguments.rounds).items():
+            growth = seconds / small[title][0] if title in small else 0
+            cells = (
+                f"{figure:,.{digits}f}" if figure else ""
+                for figure, digits in zip((growth, *memory), (1, 0, 0), strict=True)
+            )
+            print(f"| {title} | {seconds:.3f} | {' | '.join(cells)} |", flush=True)
+            if growth > MOST_GROWTH:
+                steep.append(f"- {name}, {title}: {growth:.1f}×, to {seconds:.3f} s")
+    print(f"\n### Growth over {MOST_GROWTH}×\n", *steep or ["None."], sep="\n")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,11 @@ def pieces(rows: int, columns: int = 1) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def spans(starts: Ints, sizes: Ints) -> Ints:
+    """The indexes of these stretches, one after the other."""
+    return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+
+
 @dataclass(frozen=True)
 class Groups:
     """Group g is `values[offsets[g] : offsets[g + 1]]`."""
@@ -56,10 +61,7 @@ class Groups:
 
     def take(self, groups: Ints) -> "Groups":
         sizes = self.sizes[groups]
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
-        return Groups(
-            self.values[np.arange(offsets[-1]) + np.repeat(self.offsets[groups] - offsets[:-1], sizes)], offsets
-        )
+        return Groups.of_sizes(self.values[spans(self.offsets[groups], sizes)], sizes)
 
     def reduce(self, function: np.ufunc, empty: float = np.nan) -> Floats:
         result, filled = np.full(len(self), empty, dtype=float), self.sizes > 0

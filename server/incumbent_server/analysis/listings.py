@@ -101,7 +101,7 @@ def events(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
     if (size := int(chosen.events.sum())) > limits.ROWS:
         raise InputError(f"that is {size:,} events, and the limit is {limits.ROWS:,}; use --solvers, --where or --run")
     with store.database.read() as session:
-        result = listings.events(session, chosen.number)
+        result = listings.traces(session, chosen.number)
     counted = np.isnan(chosen.seconds).all() or not np.isnan(chosen.budget_evaluations).all()
     clock, signs = (
         settings.clock or ("evaluations" if counted else "seconds"),

@@ -11,7 +11,7 @@ import pyarrow as pa
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import to_scalars
-from incumbent_server.store import experiments
+from incumbent_server.store import events, experiments
 from incumbent_server.store.database import Session
 from incumbent_server.store.ingest import RESTORED
 from incumbent_server.store.instances import InstanceEdits
@@ -19,6 +19,8 @@ from incumbent_server.store.judging import JUDGED_RUNS
 from incumbent_server.store.snapshot import STATUSES
 from incumbent_server.store.stream import Design
 
+_ROW_GROUP = 122_880
+"""As in DuckDB."""
 _OWN = "WHERE experiment = $name"
 _TABLES = {
     **{
@@ -28,9 +30,8 @@ _TABLES = {
     "runs": f"""SELECT judged.*, runs.status AS reported_status, runs.reason AS reported_reason
         FROM {JUDGED_RUNS} judged JOIN runs USING (number) ORDER BY number""",
     "recorders": f"FROM recorders WHERE recorder IN (SELECT recorder FROM runs {_OWN})",
-    "events": f"FROM events WHERE number IN (SELECT number FROM runs {_OWN}) ORDER BY number, rowid",
 }
-FILES = [f"{table}.parquet" for table in _TABLES]
+FILES = {f"{table}.parquet": table for table in (*_TABLES, "events")}
 
 
 def names(session: Session, name: str) -> list[str]:
@@ -41,10 +42,29 @@ def names(session: Session, name: str) -> list[str]:
 
 
 def write(session: Session, name: str, folder: Path, wanted: list[str]) -> None:
-    for query, file in zip(_TABLES.values(), FILES, strict=True):
-        if not wanted or file in wanted:
+    for file, table in FILES.items():
+        if wanted and file not in wanted:
+            continue
+        if table == "events":
+            _write_events(session, name, folder / file)
+        else:
             options = "FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2"
-            session.rows(f"COPY ({query}) TO {_quoted(folder / file)} ({options})", name=name)
+            session.rows(f"COPY ({_TABLES[table]}) TO {_quoted(folder / file)} ({options})", name=name)
+
+
+def _write_events(session: Session, name: str, path: Path) -> None:
+    from pyarrow import parquet
+
+    runs = session.arrays(f"SELECT number, events FROM runs {_OWN} ORDER BY number", name=name)
+    schema = session.table("FROM events LIMIT 0").schema
+    encodings = {
+        column.name: "DELTA_BINARY_PACKED" if column.type == pa.int64() else "BYTE_STREAM_SPLIT" for column in schema
+    }
+    with parquet.ParquetWriter(
+        path, schema, compression="zstd", use_dictionary=False, column_encoding=encodings
+    ) as out:
+        for block in events.blocks(runs["events"]):
+            out.write_table(events.read(session, runs["number"][block])[1], _ROW_GROUP)
 
 
 def results(session: Session, name: str) -> pa.Table:
@@ -77,10 +97,11 @@ def _id(scope: str, key: str) -> str:
 def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int, list[str]]:
     """Add what the store lacks. Returns how many runs that was, and any warnings."""
     try:
-        for table, file in zip(_TABLES, FILES, strict=True):
+        for file, table in FILES.items():
             if not (folder / file).exists():
                 raise InputError(f"the archive lacks {file}")
-            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS FROM read_parquet({_quoted(folder / file)})")
+            source = f"read_parquet({_quoted(folder / file)}, file_row_number = {table == 'events'})"
+            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS FROM {source}")
         name = _merge_definition(session, target)
         return _merge_runs(session, name, token)
     except (
@@ -183,11 +204,13 @@ def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]
         raise InputError("that is not a sound archive: its runs do not match its instances and events")
     ((added,),) = session.rows("INSERT INTO runs BY NAME SELECT * EXCLUDE old_number FROM new_runs ORDER BY number")
     session.rows(f"UPDATE store SET last_run = last_run + {added}")
-    session.rows(
-        """INSERT INTO events SELECT r.number, e.seconds, e.evaluations, e.objective, e.bound
-        FROM (SELECT *, row_number() OVER () AS place FROM given_events) e JOIN new_runs r ON e.number = r.old_number
-        ORDER BY place"""
-    )
+    ((size,),) = session.rows("SELECT count(*) FROM given_events")
+    for start in range(0, size if added else 0, step := 16 * _ROW_GROUP):  # Each sort is small.
+        session.rows(
+            f"""INSERT INTO events SELECT r.number, e.seconds, e.evaluations, e.objective, e.bound
+            FROM given_events e JOIN new_runs r ON e.number = r.old_number
+            WHERE file_row_number >= {start} AND file_row_number < {start + step} ORDER BY file_row_number"""
+        )
     ((restored,),) = session.rows("DELETE FROM deleted WHERE run IN (SELECT run FROM new_runs)")
     _copy(session, "deleted", name, "run", "AND run NOT IN (SELECT run FROM runs)")
     return added, [RESTORED] * bool(restored)

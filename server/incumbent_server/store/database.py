@@ -1,6 +1,5 @@
 """The DuckDB file: one writer at a time, and readers that each see one moment."""
 
-import math
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +33,11 @@ class Session:
         return self._cursor.execute(sql, self._bind(arguments)).fetchall()
 
     def arrays(self, sql: str, **arguments: Any) -> dict[str, Any]:
-        return self._cursor.execute(sql, self._bind(arguments)).fetchnumpy()
+        table = self.table(sql, **arguments)
+        return {name: table[name].to_numpy() for name in table.column_names}
+
+    def stream(self, sql: str) -> pa.RecordBatchReader:
+        return self._cursor.sql(sql).to_arrow_reader(1 << 18)
 
     def table(self, sql: str, **arguments: Any) -> pa.Table:
         return self._cursor.sql(sql, params=self._bind(arguments)).to_arrow_table()
@@ -63,17 +66,16 @@ def listed(items: Iterable[Any], kind: pa.DataType = pa.string()) -> pa.Table:  
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._bulk: bool
         self._writing = threading.Lock()
-        self._entering, self._open, self._trimmed = threading.Lock(), 0, math.inf
+        self._entering, self._open, self._trimmed = threading.Lock(), 0, time.monotonic()
         self._schemas: dict[str, pa.Schema] = {}
         self.commits = 0
         """Advances with every commit, before it is acknowledged, so it can key a cache."""
         self._connection = self._connect()
-        self._migrate()
         with self.read() as session:
-            ((self._limit,),) = session.rows("SELECT current_setting('memory_limit')")
-        self._trimmed = time.monotonic()
+            ((self.memory,),) = session.rows("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+            """In bytes: four fifths of the machine's or the container's."""
+        self._migrate()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -87,9 +89,7 @@ class Database:
             self._trim()
             with self._transaction() as cursor:
                 try:
-                    if bulk != self._bulk:
-                        cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
-                        self._bulk = bulk
+                    cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
                     yield Session(cursor, self._schemas)
                     cursor.commit()
                 finally:
@@ -107,10 +107,9 @@ class Database:
                 try:
                     self._connection.execute(f"SET memory_limit = '{_CACHE}'")
                 finally:
-                    self._connection.execute(f"SET memory_limit = '{self._limit}'")
+                    self._connection.execute(f"SET memory_limit = '{self.memory}B'")
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        self._bulk = True
         try:
             return duckdb.connect(self._path, config=_CONFIG)
         except duckdb.Error as error:

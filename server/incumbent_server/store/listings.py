@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from incumbent_server.arrays import Ints
+from incumbent_server.store import events
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.judging import JUDGED_RUNS
 
@@ -89,18 +91,15 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
     )
 
 
-def events(session: Session, chosen: Ints) -> pa.Table:
-    """Names are put beside the events afterwards, since sorting them along takes several times as long."""
+def traces(session: Session, chosen: Ints) -> pa.Table:
     runs = session.table(
-        """SELECT number, row_number() OVER (ORDER BY solver, version, instance, repeat, started) - 1 AS place,
-            run, solver, version, instance, repeat
-        FROM runs WHERE number IN (FROM chosen) ORDER BY place""",
+        """SELECT number, run, solver, version, instance, repeat
+        FROM runs WHERE number IN (FROM chosen) ORDER BY solver, version, instance, repeat, started""",
         chosen=listed(chosen, "int64"),
     )
-    found = session.table(
-        f"""SELECT place, seconds, evaluations, objective, bound FROM events JOIN places USING (number)
-        WHERE number BETWEEN {chosen.min(initial=2**62)} AND {chosen.max(initial=0)} ORDER BY place, events.rowid""",
-        places=runs.select(["number", "place"]),
-    )
-    names, events = runs.drop_columns(["number", "place"]).take(found["place"]), found.drop_columns("place")
-    return pa.table([*names.columns, *events.columns], [*names.column_names, *events.column_names])
+    numbers = np.sort(runs["number"].to_numpy())
+    sizes, found = events.read(session, numbers)
+    order = np.searchsorted(numbers, runs["number"].to_numpy())
+    names = runs.drop_columns("number").take(np.repeat(np.arange(len(runs)), sizes[order]))
+    found = events.rearranged(found.drop_columns("number"), sizes, order)
+    return pa.table([*names.columns, *found.columns], [*names.column_names, *found.column_names])

@@ -71,7 +71,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.number)
 
-    def take(self, chosen: Flags | Ints) -> "Runs":
+    def take(self, chosen: Flags | Ints | slice) -> "Runs":
         return Runs(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def have(self, *statuses: str) -> Flags:

@@ -9,12 +9,13 @@ import numpy as np
 from incumbent_proto.amounts import Clock
 from incumbent_proto.errors import UnavailableError
 from incumbent_server.arrays import Floats, Groups, Ints
+from incumbent_server.store import events
 from incumbent_server.store.database import Database
 from incumbent_server.store.snapshot import Runs, Snapshot
 
-_BLOCK_EVENTS = 1 << 20
-_CACHE_BYTES = 384 << 20
 Series = Literal["objective", "bound"]
+_Key = tuple[str, Clock, Series, int]
+"""An experiment, what is read of it, and which block."""
 
 
 class Traces(NamedTuple):
@@ -28,9 +29,12 @@ class Traces(NamedTuple):
 
 
 class TraceCache:
+    """It takes at most a fifth of the machine's memory."""
+
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._blocks: dict[tuple[Clock, Series, bytes], Traces] = {}
+        self._database, self._room = database, database.memory // 4
+        self._blocks: dict[_Key, tuple[Ints, Traces]] = {}
+        """With the numbers of their runs. The one that was used last stands last."""
         self._mutex = threading.Lock()
 
     def blocks(
@@ -38,45 +42,35 @@ class TraceCache:
     ) -> Iterator[tuple[Ints, Ints, Traces]]:
         """For each block with a wanted run: indexes into `wanted`, the same runs' indexes in the block, and the block.
 
-        Blocks split the whole experiment, whatever is wanted, so every query shares them and only the last one grows.
+        Blocks split the whole experiment, whatever is wanted, so every query shares them.
         """
         runs = snapshot.runs
-        block = (np.cumsum(runs.events) - runs.events) // _BLOCK_EVENTS
         place = np.searchsorted(runs.number, wanted.number)
         order = np.argsort(place, kind="stable")
-        for indexes in np.split(order, np.flatnonzero(np.diff(block[place[order]])) + 1) if len(order) else ():
-            number = block[place[indexes[0]]]
-            start, stop = np.searchsorted(block, [number, number + 1])
-            yield indexes, place[indexes] - start, self._get(snapshot, runs.take(np.arange(start, stop)), clock, series)
+        place = place[order]
+        for index, block in enumerate(events.blocks(runs.events)):
+            if len(indexes := order[inside := slice(*np.searchsorted(place, [block.start, block.stop]))]):
+                key = (snapshot.definition.name, clock, series, index)
+                yield indexes, place[inside] - block.start, self._get(key, snapshot, runs.take(block))
 
-    def _get(self, snapshot: Snapshot, runs: Runs, clock: Clock, series: Series) -> Traces:
-        key = (clock, series, runs.number.tobytes())
+    def _get(self, key: _Key, snapshot: Snapshot, runs: Runs) -> Traces:
         with self._mutex:
-            traces = self._blocks.get(key)
-        traces = traces or self._load(snapshot, runs, clock, series)
+            if (found := self._blocks.pop(key, None)) and np.array_equal(found[0], runs.number):
+                self._blocks[key] = found
+                return found[1]
+        traces = self._load(snapshot, runs, key[1], key[2])
         with self._mutex:
-            self._blocks.pop(key, None)
-            self._blocks[key] = traces
-            while sum(array.nbytes for block in self._blocks.values() for array in block) > _CACHE_BYTES:
-                del self._blocks[next(iter(self._blocks))]
+            self._blocks[key] = runs.number.copy(), traces
+            # A query reads its blocks in turn. If they pushed one another out, none would ever be found again.
+            leaving = [*(other for other in self._blocks if other[:3] != key[:3]), key]
+            while sum(array.nbytes for _, block in self._blocks.values() for array in block) > self._room:
+                del self._blocks[leaving.pop(0)]
         return traces
 
     def _load(self, snapshot: Snapshot, runs: Runs, clock: Clock, series: Series) -> Traces:
         with self._database.read() as session:
-            found = session.arrays(
-                f"""SELECT number, coalesce({clock}::DOUBLE, 'nan') AS time, {series} AS value FROM events
-                WHERE number BETWEEN {runs.number[0]} AND {runs.number[-1]} AND {series} IS NOT NULL"""
-            )
-        number, time, value = found["number"], found["time"], found["value"]
-        # Runs that were written side by side are stored in alternating stretches.
-        starts = np.flatnonzero(np.diff(number, prepend=-1))
-        stretches, owner = Groups(time, np.append(starts, len(number))), number[starts]
-        order = np.argsort(owner, kind="stable")
-        order = order[np.isin(owner[order], runs.number)]
-        if not np.array_equal(order, np.arange(len(owner))):
-            time, value = stretches.take(order).values, stretches.like(value).take(order).values
-        run = np.searchsorted(runs.number, owner[order])
-        sizes = np.bincount(run, stretches.sizes[order], len(runs)).astype(np.int64)
+            sizes, found = events.read(session, runs.number, f"{clock}::DOUBLE AS time, {series}", f"{series} NOT NULL")
+        time, value = found["time"].to_numpy(), found[series].to_numpy()
         if series == "objective" and ((sizes == 0) & ~np.isnan(runs.objective)).any():
             raise UnavailableError("the store lost runs to a deletion while it was answering; ask again")
 
