@@ -1,6 +1,6 @@
 """Names for the array types, and values that are laid out group after group."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,36 @@ Flags = NDArray[np.bool_]
 _PIECE = 1 << 16
 
 
-def pieces(rows: int, columns: int = 1) -> Iterator[slice]:
+def pieces(rows: int, columns: int, least: int = 1) -> Iterator[slice]:
     """The rows of a matrix, as many at a time as stay in the processor's cache while they are worked on."""
-    step = max(1, _PIECE // max(columns, 1))
+    step = max(least, _PIECE // max(columns, 1))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def piecewise(function: Callable[..., Floats], *matrices: NDArray[Any], columns: int = 0) -> Floats:
+    """`function` of the same rows of each matrix, without large temporaries. By default it keeps the first's shape."""
+    rows, width = matrices[0].shape
+    result = np.empty((rows, columns or width))
+    for piece in pieces(rows, width):
+        result[piece] = function(*(matrix[piece] for matrix in matrices))
+    return result
+
+
+def product(counts: Ints, matrix: Floats) -> Floats:
+    """`counts @ matrix`. Small integers become floats only a piece at a time."""
+    parts = pieces(len(matrix), len(counts), 256)
+    return np.asarray(sum(counts[:, piece].astype(float) @ matrix[piece] for piece in parts))
+
+
+def order_within(values: Floats, group: Ints) -> Ints:
+    """The order by group, and then by value."""
+    sizes = np.bincount(group)
+    if not len(sizes) or sizes.min() < sizes.max():
+        return np.lexsort((values, group))
+    order = np.argsort(group, kind="stable").reshape(len(sizes), -1)  # Groups of one size sort far faster, as rows.
+    if order.shape[1] == 1:
+        return order.ravel()
+    return np.take_along_axis(order, np.argsort(values[order], axis=1), axis=1).ravel()
 
 
 def spans(starts: Ints, sizes: Ints) -> Ints:
@@ -39,7 +65,7 @@ class Groups:
     @classmethod
     def sorted(cls, values: Floats, group: Ints, count: int) -> "Groups":
         """Ascending within each group, so nothing that is computed from them depends on the order of the rows."""
-        return cls.of_sizes(values[np.lexsort((values, group))], np.bincount(group, minlength=count))
+        return cls.of_sizes(values[order_within(values, group)], np.bincount(group, minlength=count))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -65,6 +91,8 @@ class Groups:
 
     def reduce(self, function: np.ufunc, empty: float = np.nan) -> Floats:
         result, filled = np.full(len(self), empty, dtype=float), self.sizes > 0
+        if len(self.values) == len(self) and filled.all():
+            return self.values.astype(float)
         if filled.any():
             with np.errstate(invalid="ignore", over="ignore"):
                 result[filled] = function.reduceat(self.values, self.offsets[:-1][filled])

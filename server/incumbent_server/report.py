@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -81,10 +82,10 @@ class Report:
         if not self._summary:
             return
         unmeasured: dict[str, Any] = dict.fromkeys(("target", "area", "statistic"))
-        timed, anytime = self._summary.method["measure"] == "time", (self._snapshot.runs.events > 1).any()
+        anytime = (self._snapshot.runs.events > 1).any()
         if anytime:
             self.add("Progress", "Curves", optional=True, kind="progress", **unmeasured)
-        if timed:
+        if self._timed:
             self.add("Instances solved", "Curves", optional=True, kind="cactus")
         if not every:
             return
@@ -104,7 +105,7 @@ class Report:
                     over_time=True,
                     **dropped,
                 )
-            if timed or not anytime:
+            if self._timed or not anytime:
                 self.add("Performance profile", "Curves", optional=True, kind="profile")
         if len(self._best) > 2 and (len(self._best) <= 3 * _ALL_PAIRS):
             self.add("Ranks", "Rank", optional=True)
@@ -127,8 +128,7 @@ class Report:
         """Failures, and the audit."""
         if not self._summary:
             return
-        runs = self._selection().runs
-        timed = self._summary.method["measure"] == "time"
+        runs = self._selection.runs
         unsolved = np.isnan(runs.objective) & (runs.events.max() > 0) & runs.have("finished")
         failed = runs.have("crashed", "invalid") | unsolved
         with self._store.database.read() as session:
@@ -138,7 +138,7 @@ class Report:
             if len(table)
             else "No run crashed or failed verification."
         )
-        headline += " The summary counts misses of the target as failed too." if timed else ""
+        headline += " The summary counts misses of the target as failed too." if self._timed else ""
         answer = Answer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
         self.sections.append(Section("Failures", answer, chart=False, rows=100))
         self.add("Audit", "Audit", rows=100, chart=False)
@@ -153,12 +153,17 @@ class Report:
 
     def describe_methods(self) -> None:
         if self._summary:
-            selection = self._selection()
+            selection = self._selection
             with self._store.database.read() as session:
                 setting = listings.setting(session, selection.runs.number)
             banded = any(section.title == "Progress" for section in self.sections)
             self.methods = methods.paragraph(selection, setting, self._summary, self.sections[0].answer, banded=banded)
 
+    @property
+    def _timed(self) -> bool:
+        return bool(self._summary and self._summary.method["measure"] == "time")
+
+    @cached_property
     def _selection(self) -> Selection:
         return select(self._snapshot, self._settings)
 
@@ -184,7 +189,7 @@ def write(store: Store, request: pb.ReportRequest) -> tuple[pb.Head, bytes]:
 
 
 def written(store: Store, name: str, options: dict[str, Any], *, short: bool = False) -> tuple[pb.Head, bytes]:
-    report = Report(store, store.snapshot(name), options)
+    report = Report(store, snapshot := store.snapshot(name), options)
     report.verdict()
     if not short:
         report.curves(every=True)
@@ -192,7 +197,7 @@ def written(store: Store, name: str, options: dict[str, Any], *, short: bool = F
         report.describe_methods()
     report.troubles()
     first = report.finish()[0]
-    if first.answer is None and options and len(store.snapshot(name).runs):
+    if first.answer is None and options and len(snapshot.runs):
         raise InputError(first.problem)
     text = "\n".join(_markdown(report)) if short else pages.page("report", report=report)
     return pb.Head(headline=first.answer.headline if first.answer else first.problem), text.encode()

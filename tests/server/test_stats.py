@@ -169,12 +169,21 @@ def test_descriptions_of_groups_agree_with_numpy(lists, share):
 
 
 @pytest.mark.parametrize("n", [200, 3000])
-def test_crossed_resamples_have_the_distribution_of_plain_ones(n):
+def test_rotated_resamples_have_the_distribution_of_plain_ones(n):
     rng = np.random.default_rng(n)
     x = rng.lognormal(sigma=1.5, size=n)
     drawn = rng.choice(x, (4000, n))
     plain = abs(drawn.mean(axis=1) - x.mean()) / stats.sem(drawn, axis=1)
     assert stats.ks_2samp(bootstrap.studentised(*bootstrap.resample(x, 9999)), plain).statistic < 0.035
+
+
+@pytest.mark.parametrize("n", [199, 200, 1009, 60_000])
+@pytest.mark.parametrize("outlier", [1, 1e-9, 1e9])
+def test_a_resample_without_the_only_other_value_has_no_variance(n, outlier):
+    means, errors = bootstrap.resample(np.append(np.zeros(n - 1), outlier), 9999)
+    drawn = np.round(means * n / outlier + 1)
+    assert errors == approx(outlier**2 * drawn * (n - drawn) / n**2 / (n - 1), rel=1e-6, abs=0)
+    assert [np.mean(drawn == k) for k in range(4)] == approx(stats.binom.pmf(range(4), n, 1 / n), abs=0.02)
 
 
 @pytest.mark.parametrize("n", [6, 9, 40, 1001])

@@ -115,7 +115,9 @@ def targets_for(cutter: Cutter, given: list[str]) -> Targets:
 def quality_at(cutter: Cutter, cuts: Cuts) -> Floats:
     """The objective of each run at each cut."""
     clock: Clock = cutter.clock
-    return floored(cutter.costs_at(clock, cuts.times) * cutter.sign[cutter.runs.instance, None], cutter.settings)
+    quality = cutter.costs_at(clock, cuts.times)
+    quality *= cutter.sign[cutter.runs.instance, None]
+    return floored(quality, cutter.settings)
 
 
 def _checked(count: int, cutter: Cutter) -> int:

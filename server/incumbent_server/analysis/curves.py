@@ -19,7 +19,7 @@ from incumbent_server.analysis.scales import Scale, scale_for
 from incumbent_server.analysis.selection import Selection, select
 from incumbent_server.analysis.settings import Settings, split
 from incumbent_server.analysis.summary import NAMES, SummarySettings, summary
-from incumbent_server.arrays import Floats, Groups
+from incumbent_server.arrays import Floats, Groups, pieces, piecewise
 from incumbent_server.stats import bands, cuts, describe
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
@@ -104,15 +104,17 @@ def _normalised_curves(
     cutter = Cutter(store.traces, selection, settings)
     at = axes.cuts_for(cutter, settings.cuts)
     quality, instance = axes.quality_at(cutter, at), selection.runs.instance[:, None]
-    if settings.normalize is None and np.isnan(scale.apply(quality, instance)).any():
+    values = piecewise(scale.apply, quality, instance)
+    if settings.normalize is None and np.isnan(values).any():
         scale = replace(scale, name="primal gap")
-    return cutter, at, scale.apply(quality, instance), final, scale
+        values = piecewise(scale.apply, quality, instance)
+    return cutter, at, values, final, scale
 
 
 def _progress(store: Store, selection: Selection, settings: CurvesSettings) -> Lines:
     cutter, at, values, final, scale = _normalised_curves(store, selection, settings)
     layout, shift = Layout(cutter.selection, settings), scale.shift * (scale.name == "none")
-    positive = scale.name in ("ratio", "none") and not (np.isfinite(values) & (values + shift <= 0)).any()
+    positive = scale.name in ("ratio", "none") and not (np.isfinite(values) & (values <= -shift)).any()
     statistic = settings.statistic or ("geomean" if positive else "mean")
     if statistic == "iqm" or (statistic == "geomean" and not positive):
         raise InputError("a curve's --statistic is mean, median or, for positive values, geomean")
@@ -120,8 +122,9 @@ def _progress(store: Store, selection: Selection, settings: CurvesSettings) -> L
     def centre(values: Floats) -> tuple[Floats, list[Floats]]:
         """The curves, and the units on the scale on which they are averaged."""
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            logs = np.where(np.isinf(values), values, np.log(values + shift)) if statistic == "geomean" else values
-            units = layout.unit_matrix(logs)
+            if statistic == "geomean":
+                values = piecewise(lambda rows: np.where(np.isinf(rows), rows, np.log(rows + shift)), values)
+            units = layout.unit_matrix(values)
             if statistic == "median":
                 return _quantiles(layout, units, 0.5)[0], []
             means = sum_by(layout.levels[2], units) / layout.units[:, None]
@@ -166,13 +169,18 @@ def _attainment(store: Store, selection: Selection, settings: CurvesSettings) ->
     members, ys = layout.by_run(np.arange(len(values), dtype=float)), []
     for row in range(len(layout)):
         runs = members[row].astype(int)
-        order = np.argsort(sign * values[runs], axis=0)
-        reached = np.cumsum(weight[runs][order], axis=0) / layout.units[row]
-        places = np.array([(reached < share - 1e-9).sum(axis=0) for share in LEVELS])
-        ys.append(np.take_along_axis(np.take_along_axis(values[runs], order, axis=0), places, axis=0).ravel())
+        shares, parts = weight[runs] / layout.units[row], pieces(len(at.x), len(runs), 8)
+        ys.append(sign * np.hstack([_attained(sign * values[runs, part].T, shares) for part in parts]).ravel())
     columns = {"x": [np.tile(at.x, len(LEVELS))] * len(ys), "y": ys, "level": [np.repeat(LEVELS, len(at.x))] * len(ys)}
     title = f"{scale.noun(final.noun)} that a share (level) of the runs attains"
     return Lines(layout, _time_title(at), title, _better(final, scale), columns, method={"scale": scale.name})
+
+
+def _attained(costs: Floats, shares: Floats) -> Floats:
+    """For each level and each row of costs, the weighted quantile."""
+    order = np.argsort(costs := np.ascontiguousarray(costs))
+    reached, rows = np.cumsum(shares[order], axis=1), np.arange(len(costs))
+    return np.array([costs[rows, order[rows, (reached < share - 1e-9).sum(axis=1)]] for share in LEVELS])
 
 
 def _hits(store: Store, selection: Selection, settings: CurvesSettings) -> tuple[Cutter, axes.Targets | None]:
@@ -230,13 +238,11 @@ def _ecdf(store: Store, selection: Selection, settings: CurvesSettings) -> Lines
         )
         pools = Groups.sorted(np.arange(len(times), dtype=float), pool, int(pool.max()) + 1)
         samples = cuts.with_restarts(times, ran, pools, float(at.times.max()))
-    scale = at.times[:, -1:] / at.x[-1] if at.unit == "share" else 1
-    place = (
-        np.searchsorted(at.x * (1 + 1e-12 * (at.unit == "share")), samples / scale)
-        + (len(at.x) + 1) * np.arange(len(times))[:, None]
-    )
-    counts = np.bincount(place.ravel(), minlength=len(times) * (len(at.x) + 1)).reshape(len(times), -1)
-    shares = layout.unit_matrix(counts[:, :-1].cumsum(axis=1) / (len(samples) * times.shape[1]))
+    scale = at.times[:, -1] / at.x[-1] if at.unit == "share" else np.ones(len(times))
+    x, reached = at.x * (1 + 1e-12 * (at.unit == "share")), np.empty((len(times), len(at.x)))
+    for runs in pieces(len(times), max(samples[:, 0].size, len(x))):
+        reached[runs] = cuts.shares_by(samples[:, runs] / scale[runs, None], x)
+    shares = layout.unit_matrix(reached)
     what = "runs with a proof" if targets is None else f"run–target pairs reached ({count(len(targets.x), 'target')})"
     title = f"share of {what}" + ", with simulated restarts" * settings.restarts
     return _shares(layout, at.x, layout.split(shares), _time_title(at), title, settings)
@@ -327,9 +333,12 @@ def _shares(layout: Layout, x: Floats, units: list[Floats], x_title: str, y_titl
 
 
 def _quantiles(layout: Layout, units: Floats, *shares: float) -> list[Floats]:
-    ordered = [np.sort(each.T, axis=1).ravel() for each in layout.split(units)]
-    groups = Groups.of_sizes(np.concatenate(ordered), np.repeat(layout.units, units.shape[1]))
-    return [describe.quantiles(groups, share).reshape(len(layout), -1) for share in shares]
+    found = np.empty((len(shares), len(layout), units.shape[1]))
+    for part in pieces(units.shape[1], int(layout.units.max()), 8):
+        ordered = [np.sort(np.ascontiguousarray(each.T)) for each in layout.split(units[:, part])]
+        groups = Groups.of_sizes(np.concatenate(ordered, axis=None), np.repeat(layout.units, len(ordered[0])))
+        found[..., part] = [describe.quantiles(groups, share).reshape(len(layout), -1) for share in shares]
+    return list(found)
 
 
 def _simultaneous(how: str, layout: Layout, settings: Settings) -> str:

@@ -9,7 +9,7 @@ from incumbent_proto.amounts import Amount, Clock, parse_amount
 from incumbent_proto.errors import InputError
 from incumbent_server.analysis.selection import Selection
 from incumbent_server.analysis.settings import Settings
-from incumbent_server.arrays import Flags, Floats, Groups, Ints
+from incumbent_server.arrays import Flags, Floats, Groups, Ints, pieces
 from incumbent_server.stats import cuts
 from incumbent_server.store.traces import Series, TraceCache, Traces
 
@@ -91,7 +91,9 @@ class Cutter:
     def _cut(self, function: Callable[..., Floats], clock: Clock, needles: Floats, series: Series) -> Floats:
         result = np.full(needles.shape, np.inf)
         for indexes, places, (offsets, time, cost) in self._blocks(clock, series):
-            result[indexes] = function(offsets[places], offsets[places + 1], time, cost, needles[indexes])
+            for piece in pieces(len(indexes), needles.shape[1]):
+                runs, own = indexes[piece], places[piece]
+                result[runs] = function(offsets[own], offsets[own + 1], time, cost, needles[runs])
         return result
 
     def _blocks(self, clock: Clock, series: Series) -> Iterator[tuple[Ints, Ints, Traces]]:

@@ -60,7 +60,8 @@ def partition(instances: Instances, names: list[str]) -> Partition:
     if not names:
         return Partition(np.zeros(len(instances.names), dtype=int), [], [()])
     keys = list(zip(*(feature(instances, name) for name in names), strict=True))
-    ordered = sorted(set(keys), key=lambda key: [(value is None, value) for value in key])
+    lacking = any(None in key for key in keys)
+    ordered = sorted(dict.fromkeys(keys), key=(lambda key: [(each is None, each) for each in key]) if lacking else None)
     place = {key: index for index, key in enumerate(ordered)}
     return Partition(np.array([place[key] for key in keys], dtype=int), names, ordered)
 

@@ -77,10 +77,9 @@ class Layout:
     def unit_matrix(self, values: Floats) -> Floats:
         """The mean of each unit, for each column of a matrix with a row for each run."""
         for level in self.levels[:2]:
-            if len(level) > level.max() + 1:
-                values = sum_by(level, values) / np.bincount(level)[:, None]
-            else:
-                values = values[np.argsort(level)]
+            values = sum_by(level, values)
+            if len(values) < len(level):
+                values /= np.bincount(level)[:, None]
         return values
 
     def split(self, units: Floats) -> list[Floats]:
@@ -100,9 +99,16 @@ class Layout:
 
 def sum_by(group: Ints, values: Floats) -> Floats:
     """The sums of a matrix's rows by group. Every group has a row."""
-    order = np.argsort(group, kind="stable")
+    sizes = np.bincount(group)
+    if (group[1:] < group[:-1]).any():
+        values = values[np.argsort(group, kind="stable")]
+    if sizes.max() == 1:
+        return values
     with np.errstate(invalid="ignore"):
-        return np.add.reduceat(values[order], np.flatnonzero(np.diff(group[order], prepend=-1)), axis=0)
+        if sizes.min() == sizes.max():  # Several times as fast.
+            sums: Floats = values.reshape(len(sizes), -1, values.shape[1]).sum(axis=1)
+            return sums
+        return np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=0)
 
 
 def with_features(values: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from incumbent_server.analysis.pairing import MIXED_HARDWARE, Pair, Pairing
 from incumbent_server.analysis.selection import Selection
 from incumbent_server.analysis.settings import Settings
 from incumbent_server.analysis.wording import scope_of
-from incumbent_server.arrays import Flags, Floats
+from incumbent_server.arrays import Flags, Floats, piecewise
 from incumbent_server.stats import bands, permutation, sequential
 from incumbent_server.stats.design import fewest_pairs
 from incumbent_server.stats.evidence import Effort
@@ -40,7 +40,8 @@ def over_time(
     at = axes.cuts_for(cutter, cuts)
     quality, sign = axes.quality_at(cutter, at), cutter.sign[cutter.runs.instance, None]
     with np.errstate(divide="ignore", invalid="ignore"):
-        costs, logs = quality * sign, np.log(quality + settings.shift) * sign
+        logs = piecewise(lambda rows, signs: np.log(rows + settings.shift) * signs, quality, sign)
+    costs = np.multiply(quality, sign, out=quality)
 
     tests = len(pairs) * len(pairing.used_parts)
     alpha = settings.alpha / (1 if settings.correction == "none" else tests)
@@ -113,26 +114,25 @@ def across_cuts(
 ) -> tuple[bands.MaxT, Flags]:
     """The test at every cut, and the cuts at which it is on log ratios. At the others it is on shares of wins."""
     runs = np.concatenate([pair.a.values, pair.b.values]).astype(int)
-    ratio = np.isfinite(logs[runs]).all(axis=0)
-    cuts = [
+    ratio = np.isfinite(logs)[runs].all(axis=0)
+    cuts = (
         pair.of(logs[:, cut], logarithms=True) if ratio[cut] else pair.of(costs[:, cut]).ranked()
         for cut in range(len(ratio))
-    ]
-    if anytime:
-        found = [
-            (sequential.t_mixture if exact else sequential.betting)(cut.differences)
-            for cut, exact in zip(cuts, ratio, strict=True)
-        ]
-        ends = np.array([each.limits(alpha / 2 / len(cuts)) for each in found if each.limits])
-        estimate = np.array([cut.estimate for cut in cuts])
-        p = np.minimum([each.p("two-sided") * len(cuts) for each in found], 1)
-        return bands.MaxT(estimate, p, np.abs(ends - estimate[:, None]).max(axis=1)), ratio
-    if not pair.suite:
-        return bands.flip_max_t(np.column_stack([cut.differences for cut in cuts]), alpha, draws), ratio
-    values = np.column_stack([np.concatenate([cut.a.values, cut.b.values]) for cut in cuts])
-    places = np.arange(len(runs), dtype=float)
-    a, b = pair.a.like(places[: len(pair.a.values)]), pair.b.like(places[len(pair.a.values) :])
-    return bands.shuffle_max_t(a, b, values, alpha, draws), ratio
+    )
+    if pair.suite and not anytime:
+        values = np.column_stack([np.concatenate([cut.a.values, cut.b.values]) for cut in cuts])
+        places = np.arange(len(runs), dtype=float)
+        a, b = pair.a.like(places[: len(pair.a.values)]), pair.b.like(places[len(pair.a.values) :])
+        return bands.shuffle_max_t(a, b, values, alpha, draws), ratio
+    differences = np.array([cut.differences for cut in cuts])
+    if not anytime:
+        return bands.flip_max_t(differences.T, alpha, draws), ratio
+    tests = (sequential.t_mixture if exact else sequential.betting for exact in ratio)
+    found = [test(each) for test, each in zip(tests, differences, strict=True)]
+    ends = np.array([each.limits(alpha / 2 / len(found)) for each in found if each.limits])
+    estimate = differences.mean(axis=1)
+    p = np.minimum([each.p("two-sided") * len(found) for each in found], 1)
+    return bands.MaxT(estimate, p, np.abs(ends - estimate[:, None]).max(axis=1)), ratio
 
 
 def _reversed(pair: Pair, logs: Floats, verdict: str, alpha: float) -> bool:

@@ -60,7 +60,8 @@ class Selection:
     def shared(self) -> "Selection":
         """Only the instances that every solver has run."""
         size = len(self.snapshot.instances.names)
-        ran = np.bincount(np.unique(self.solver * size + self.runs.instance) % size, minlength=size)
+        cells = np.sort(self.solver * size + self.runs.instance)
+        ran = np.bincount(cells[np.diff(cells, prepend=-1) > 0] % size, minlength=size)
         return self.without(ran < len(self.labels), "that not every solver has run")
 
 

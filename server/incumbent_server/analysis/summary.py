@@ -67,7 +67,7 @@ def summary(store: Store, snapshot: Snapshot, settings: SummarySettings) -> Answ
         **describe_values(values, scale, settings),
         "statistic": statistic,
         "groups": result.column_names[: len(layout.parts.names)],
-        "interval": how if layout.units.max() <= bootstrap.LARGEST or statistic == "median" else "Student's t",
+        "interval": how,
         "unit": layout.unit_name,
         "alpha": settings.alpha,
         "resamples": settings.resamples,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incumbent_server.arrays import Floats, Groups
+from incumbent_server.arrays import Floats, Groups, pieces, piecewise, product
 from incumbent_server.stats import bootstrap
 from incumbent_server.stats.distributions import normal_quantile, normal_tail, student_quantile
 from incumbent_server.stats.permutation import random_flips
@@ -23,22 +23,27 @@ def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
     such a cut have almost no variance and would make the whole band infinite.
     """
     n, radii = len(values), np.full(values.shape[1], np.nan)
-    usable = np.isfinite(values).all(axis=0) & ((values != np.sort(values, axis=0)[n // 2]).sum(axis=0) >= _DIFFERING)
+    middle = np.concatenate([np.sort(values[:, cuts].T)[:, n // 2] for cuts in pieces(len(radii), n, 8)])
+    usable = np.isfinite(values).all(axis=0) & ((values != middle).sum(axis=0) >= _DIFFERING)
     if not usable.any():
         return radii
-    chosen = values[:, usable]
-    scale = np.ptp(chosen, axis=0)
-    centred = (chosen - chosen.mean(axis=0)) / scale
-    powers, largest = np.hstack([centred, centred**2]), []
+    with np.errstate(invalid="ignore"):
+        centre, scale = values.mean(axis=0)[usable], np.ptp(values, axis=0)[usable]
+
+    def with_squares(rows: Floats) -> Floats:
+        centred = (rows[:, usable] - centre) / scale
+        return np.hstack([centred, centred**2])
+
+    powers, largest = piecewise(with_squares, values, columns=2 * len(scale)), []
     for counts in bootstrap.resampled_counts(n, resamples):
-        means, squares = np.hsplit(counts.astype(float) @ powers / n, 2)
+        means, squares = np.hsplit(product(counts, powers) / n, 2)
         means *= means
         variances = squares - means
         largest.append(
             np.divide(means, variances, out=np.zeros_like(means), where=variances > 1e-12 * squares).max(axis=1)
         )
     critical = bootstrap.critical_value(np.sqrt((n - 1) * np.sort(np.concatenate(largest))), alpha, n - 1)
-    radii[usable] = critical * scale * centred.std(axis=0, ddof=1) / math.sqrt(n)
+    radii[usable] = critical * scale * np.sqrt(powers[:, len(scale) :].sum(axis=0) / (n - 1) / n)
     return radii
 
 
@@ -58,12 +63,16 @@ def ratio_radii(numerators: Floats, denominators: Floats, alpha: float, resample
     """
     n, radii = len(numerators), np.full(numerators.shape[1], np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        without = np.log((numerators.sum(axis=0) - numerators) / (denominators.sum(axis=0) - denominators))
-    if (usable := np.isfinite(without).all(axis=0) & ((denominators > 0).sum(axis=0) >= _DIFFERING)).any():
-        tail = _joint_tail(without[:, usable], alpha, resamples)
-        seen = student_quantile(tail, n - 1) * math.sqrt(n - 1) * without[:, usable].std(axis=0)
+        above, below = numerators.sum(axis=0), denominators.sum(axis=0)
+        without = piecewise(lambda x, y: np.log((above - x) / (below - y)), numerators, denominators)
+    adding = (denominators > 0).sum(axis=0)
+    if (usable := np.isfinite(without).all(axis=0) & (adding >= _DIFFERING)).any():
+        without = without if usable.all() else without.compress(usable, axis=1)
+        without -= without.mean(axis=0)
+        tail = _joint_tail(without, alpha, resamples)
+        seen = student_quantile(tail, n - 1) * np.sqrt((n - 1) / n * np.einsum("ij,ij->j", without, without))
         # As in Wilson's interval: a few units can all hit by luck, and then show too little variation.
-        radii[usable] = np.hypot(seen, normal_quantile(tail) ** 2 / 2 / (denominators[:, usable] > 0).sum(axis=0))
+        radii[usable] = np.hypot(seen, normal_quantile(tail) ** 2 / 2 / adding[usable])
     return radii
 
 
@@ -71,7 +80,7 @@ def _joint_tail(values: Floats, alpha: float, resamples: int) -> float:
     """The tail for each cut that gives α for all, by Gaussian multipliers on the units."""
     mean, z = values.mean(axis=0), normal_quantile(alpha / 2)
     if len(values) > len(mean):  # Only their correlations matter, and the root of that matrix has fewer rows.
-        blocks = (block - mean for block in np.array_split(values, values.size // _CHUNK + 1))
+        blocks = (values[piece] - mean for piece in pieces(*values.shape, 2048))
         products = sum(block.T @ block for block in blocks)
         varied = np.diag(products) > 1e-18
         norms = np.sqrt(np.diag(products)[varied])
@@ -96,12 +105,12 @@ class MaxT(NamedTuple):
 def flip_max_t(differences: Floats, alpha: float, draws: int) -> MaxT:
     """Flips each unit's sign at all cuts together, and takes the largest |Σd|/√Σd² (Westfall and Young 1993)."""
     n = len(differences)
-    norms = np.linalg.norm(differences, axis=0)
-    scaled = np.divide(differences, norms, out=np.zeros_like(differences), where=norms > 0)
+    norms = np.sqrt(np.einsum("ij,ij->j", differences, differences))
+    scaled = np.divide(differences, norms, out=np.zeros(differences.shape), where=norms > 0)
     every = 2**n <= draws
-    flips = [(np.arange(1, 2**n)[:, None] >> np.arange(n) & 1).astype(float)] if every else random_flips(n, draws)
+    flips = [np.arange(1, 2**n)[:, None] >> np.arange(n) & 1] if every else random_flips(n, draws)
     total = scaled.sum(axis=0)
-    p, critical = _against_largest(total, (total - 2 * (block @ scaled) for block in flips), alpha)
+    p, critical = _against_largest(total, (total - 2 * product(block, scaled) for block in flips), alpha)
     # That statistic is a function of Student's t, so inverting it gives a t-interval.
     if critical**2 >= n * (1 - 1e-9):
         return MaxT(differences.mean(axis=0), p, np.full(len(p), np.inf))

@@ -6,17 +6,24 @@ from functools import lru_cache
 
 import numpy as np
 
-from incumbent_server.arrays import Floats, Groups, Ints, pieces
+from incumbent_server.arrays import Floats, Groups, Ints, pieces, product
 from incumbent_server.stats.distributions import student_quantile
 
-LARGEST = 50_000
-"""Beyond this many values, Student's interval stands in for the bootstrap."""
+_ROTATED = 200
 _CHUNK = 1 << 20
+
+
+def draws_at_once(n: int) -> int:
+    """How many draws of n values make a block: enough for a quick matrix product, in a few megabytes."""
+    return max(1, _CHUNK // n, min(64, 8 * _CHUNK // n))
 
 
 @lru_cache(maxsize=32)
 def _counts(n: int, rows: int, chunk: int) -> Ints:
-    rng, counts = np.random.default_rng([1, chunk]), np.empty((rows, n), np.min_scalar_type(n))
+    rng, counts = (
+        np.random.default_rng([1, chunk]),
+        np.empty((rows, n), np.uint8),
+    )  # 256 repeats have a chance of 1e-507.
     for part in (counts[piece] for piece in pieces(rows, n)):
         draws = rng.integers(n, size=part.shape) + n * np.arange(len(part))[:, None]
         part[:] = np.bincount(draws.ravel(), minlength=part.size).reshape(part.shape)
@@ -25,28 +32,32 @@ def _counts(n: int, rows: int, chunk: int) -> Ints:
 
 def resampled_counts(n: int, resamples: int) -> Iterator[Ints]:
     """For each resample, how often each of n values is in it. They come a block at a time."""
-    step = max(1, _CHUNK // n)
+    step = draws_at_once(n)
     return (_counts(n, min(step, resamples - at), at) for at in range(0, resamples, step))
 
 
 def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     """For each resample: how far its mean is from the sample's, and its squared standard error.
 
-    Any reordering of a resample's counts is another resample. So for a large sample, a few count vectors are crossed
-    with a few orders in one matrix product, which costs far less than drawing every resample.
+    Any rotation of a resample's counts is another resample, and on shuffled values an uncorrelated one. So in a large
+    sample each drawn resample stands for n/4, whose sums are one cross-correlation by Fourier transform.
     """
     n = len(values)
-    orders = max(1, min(n // 100, math.isqrt(resamples)))
-    centred, rng, moments = np.sort(values) - values.mean(), np.random.default_rng(2), []
-    blocks, width = resampled_counts(n, -(-resamples // orders)), min(n, 8192)  # A product of too few rows is slow.
-    counts = [block[rows] for block in blocks for rows in pieces(len(block), width)]
-    for piece in pieces(orders, width):
-        shuffled = rng.permuted(np.tile(centred, (piece.stop - piece.start, 1)), axis=1)
-        powers = np.vstack([shuffled, shuffled**2]).T
-        moments.append(np.hsplit(np.vstack([each.astype(float) @ powers for each in counts]) / n, 2))
-    means, squares = np.concatenate(moments, axis=2).reshape(2, -1)[:, :resamples]
-    variances = squares - means**2
-    return means, np.where(variances > 1e-12 * squares, variances, 0) / (n - 1)
+    centred = np.random.default_rng(2).permutation(np.sort(values) - values.mean())
+    powers = np.array([centred, centred**2])
+    if n < _ROTATED:
+        sums = [product(counts, powers.T).T for counts in resampled_counts(n, resamples)]
+    else:
+        turns = min(n // 4, resamples)
+        size = 1 << (n + turns).bit_length()
+        spectra = np.fft.rfft(np.hstack([powers, powers[:, :turns]]), size)[:, None]
+        sums = [
+            np.fft.irfft(spectra * np.fft.rfft(counts, size).conj())[..., :turns].reshape(2, -1)
+            for counts in resampled_counts(n, -(-resamples // turns))
+        ]
+    means, squares = np.hstack(sums)[:, :resamples] / n
+    variances, noise = squares - means**2, 1e-12 * squares + 1e-14 * math.sqrt(powers[1] @ powers[1] / n)
+    return means, np.where(variances > noise, variances, 0) / (n - 1)
 
 
 def studentised(means: Floats, errors: Floats) -> Floats:
@@ -68,7 +79,7 @@ def mean_radius(values: Floats, alpha: float, resamples: int) -> float:
     if not (scale := float(np.ptp(values))):
         return 0.0
     values = (values - values.min()) / scale  # Squares of very large or small values would leave the range of floats.
-    statistics = studentised(*resample(values, resamples)) if 2 < len(values) <= LARGEST else np.empty(0)
+    statistics = studentised(*resample(values, resamples)) if len(values) > 2 else np.empty(0)
     return (
         scale * critical_value(statistics, alpha, len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
     )

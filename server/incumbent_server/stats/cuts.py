@@ -28,6 +28,15 @@ def areas(times: Groups, heights: Floats, horizons: Floats) -> Floats:
     )
 
 
+def shares_by(samples: Floats, cuts: Floats) -> Floats:
+    """For each run and cut, the share of its times that are at most that. Axes are simulation, run and target."""
+    simulations, runs, targets = samples.shape
+    place = np.searchsorted(cuts, samples) + (len(cuts) + 1) * np.arange(runs)[:, None]
+    counts = np.bincount(place.ravel(), minlength=runs * (len(cuts) + 1)).reshape(runs, -1)
+    reached: Floats = counts[:, :-1].cumsum(axis=1) / (simulations * targets)
+    return reached
+
+
 def _search(starts: Ints, stops: Ints, keys: Floats, needles: Floats, before: np.ufunc) -> Ints:
     """A binary search in every trace for each of its needles: the first event that is not `before` it."""
     place, last = np.repeat(starts[:, None] - 1, needles.shape[1], axis=1), stops[:, None] - 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from incumbent_server.arrays import Floats, Groups, Ints
+from incumbent_server.arrays import Floats, Groups, Ints, order_within
 
 
 def quantiles(groups: Groups, share: float) -> Floats:
@@ -19,8 +19,9 @@ def quantiles(groups: Groups, share: float) -> Floats:
 
 def at_rank(groups: Groups, rank: Ints) -> Floats:
     """The value of each group at a rank, counted from 0. NaN for an empty group."""
-    padded = np.append(groups.values, np.nan)
-    return padded[np.where(groups.sizes > 0, groups.offsets[:-1] + rank, -1)]
+    result, filled = np.full(len(groups), np.nan), groups.sizes > 0
+    result[filled] = groups.values[(groups.offsets[:-1] + rank)[filled]]
+    return result
 
 
 def interquartile_means(groups: Groups) -> Floats:
@@ -54,7 +55,7 @@ def nested_means(levels: Sequence[Ints], values: Floats) -> Floats:
 
 def midranks(values: Floats, group: Ints, noise: Floats | float = 0.0) -> Floats:
     """Ranks from 1 within each group. Values no further apart than their `noise` are tied, and share the mean rank."""
-    order = np.lexsort((values, group))
+    order = order_within(values, group)
     ordered, owner, slack = values[order], group[order], np.broadcast_to(noise, values.shape)[order]
     with np.errstate(invalid="ignore"):
         differs = (ordered[1:] != ordered[:-1]) & ~(np.diff(ordered) <= slack[1:] + slack[:-1])

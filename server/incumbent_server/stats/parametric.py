@@ -39,7 +39,7 @@ def welch(paired: Paired) -> Evidence:
 def bootstrap_class(paired: Paired, effort: Effort) -> Evidence:
     """The symmetric bootstrap-t over units."""
     d, n = paired.differences, len(paired.differences)
-    if not (deviation := standard_deviation(d)) or n > bootstrap.LARGEST:
+    if not (deviation := standard_deviation(d)):
         return paired_t(d)
     statistics = bootstrap.studentised(*bootstrap.resample(d / deviation, effort.draws))
     return _from_statistics(paired.estimate, deviation / math.sqrt(n), n - 1, statistics, effort)

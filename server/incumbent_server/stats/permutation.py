@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from incumbent_server.arrays import Floats
+from incumbent_server.arrays import Floats, Ints, product
 from incumbent_server.stats import parametric
+from incumbent_server.stats.bootstrap import draws_at_once
 from incumbent_server.stats.distributions import normal_quantile
 from incumbent_server.stats.evidence import Effort, Evidence, Limits, Paired, unbounded
 
@@ -35,7 +36,7 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
         if enumerated:
             return _subset_sums(differences)[1:], _subset_sums(np.ones(n, dtype=np.uint8))[1:]
         columns = np.column_stack([differences, np.ones(n)])
-        sums, counts = np.concatenate([flips @ columns for flips in random_flips(n, effort.draws)]).T
+        sums, counts = np.concatenate([product(flips, columns) for flips in random_flips(n, effort.draws)]).T
         return sums, counts
 
     if len(nonzero) > EXACT_PAIRS:
@@ -43,8 +44,11 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
     # Meeting in the middle: every subset is one of the first half's with one of the second's.
     left, right = (np.sort(_subset_sums(half)) for half in np.array_split(nonzero, 2))
     total = len(left) * len(right)
-    below = total - int(np.searchsorted(right, -slack - left[::-1], side="left").sum())
-    above = int(np.searchsorted(right, slack - left[::-1], side="right").sum())
+    places, highest = np.searchsorted(right, -slack - left[::-1]), slack - left[::-1]
+    below = total - int(places.sum())
+    tied = right.take(places, mode="clip") <= highest
+    places[tied] = np.searchsorted(right, highest[tied], side="right")
+    above = int(places.sum())
     limits = _inverted(moves) if affordable else parametric.paired_t(differences).limits
     return Evidence(below / total, above / total, "exact", limits, 0.5**n)
 
@@ -74,12 +78,12 @@ def shuffle_variance(paired: Paired) -> float:
     return float((pooled.variances() * (1 / a.sizes + 1 / b.sizes)).sum()) / len(a) ** 2
 
 
-def random_flips(n: int, draws: int) -> Iterator[Floats]:
+def random_flips(n: int, draws: int) -> Iterator[Ints]:
     """Rows of n zeros and ones, a block at a time."""
-    rng, step = np.random.default_rng(5), max(1, _CHUNK // n, min(64, 8 * _CHUNK // n))
+    rng, step = np.random.default_rng(5), draws_at_once(n)
     for start in range(0, draws, step):
         packed = rng.integers(256, size=(min(step, draws - start), -(-n // 8)), dtype=np.uint8)
-        yield np.unpackbits(packed, axis=1, count=n).astype(float)
+        yield np.unpackbits(packed, axis=1, count=n)
 
 
 def superiority_limits(ranked: Paired, *, suite: bool) -> Limits:
