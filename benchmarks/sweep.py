@@ -1,9 +1,12 @@
 """Times every query and command on inputs of awkward shapes, each also at a tenth of its size.
 
-    python benchmarks/sweep.py [--huge] [--rounds N] [SHAPE...]
+    python benchmarks/sweep.py [--huge] [--rounds N] [--warm GB] [SHAPE...]
 
 For each shape it prints the time of each Python method and whole command, how that grew from the small input, and peak
 memory. Each round starts with a new store, and a figure is the median of the rounds. Last comes what grew too fast.
+
+Some virtual machines hand free memory back to their host within seconds, and then take far longer to touch it. That
+falls on large inputs alone, whatever the program. `--warm` takes it out of the figures.
 """
 
 import argparse
@@ -101,12 +104,13 @@ def batches(solvers, instances, runs, length):
     yield batch
 
 
-def measure(folder, shape):
+def measure(folder, shape, warm):
     """For each piece of work: its seconds, and the peak memory of client and server while it ran."""
     figures = {}
     with opened(folder / "store") as (bench, peak):
 
         def note(title, work):
+            np.ones(int(warm * 1e9), np.uint8)
             for pid in ("self", bench.channel.folder.read_address().pid):
                 Path(f"/proc/{pid}/clear_refs").write_text("5")
             with suppress(incumbent.InputError):  # Not a question that this shape can answer, or past a limit.
@@ -153,11 +157,11 @@ def commands(folder):
     return figures
 
 
-def medians(shape, rounds):
+def medians(shape, arguments):
     taken = []
-    for _ in range(rounds):
+    for _ in range(arguments.rounds):
         with tempfile.TemporaryDirectory() as folder:
-            taken.append(measure(Path(folder), shape) | commands(Path(folder)))
+            taken.append(measure(Path(folder), shape, arguments.warm) | commands(Path(folder)))
     return {title: np.median([each[title] for each in taken], axis=0) for title in taken[0]}
 
 
@@ -165,14 +169,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--huge", action="store_true", help="also 100 million events")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--warm", type=float, default=0, help="touch and free so many GB before each Python method")
     parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
     arguments, steep = parser.parse_args(), []
     for name in arguments.shapes or [name for name in SHAPES if name != "huge" or arguments.huge]:
         shape, scaled = SHAPES[name]
-        small = medians([size // 10 if axis == scaled else size for axis, size in enumerate(shape)], arguments.rounds)
+        small = medians([size // 10 if axis == scaled else size for axis, size in enumerate(shape)], arguments)
         print("\n### {}: {:,} solvers × {:,} instances × {:,} runs × {:,} events\n".format(name, *shape))
         print("| Work | Seconds | Growth for 10× | Client, MB | Server, MB |\n| --- | ---: | ---: | ---: | ---: |")
-        for title, (seconds, *memory) in medians(shape, arguments.rounds).items():
+        for title, (seconds, *memory) in medians(shape, arguments).items():
             growth = seconds / small[title][0] if title in small else 0
             cells = (
                 f"{figure:,.{digits}f}" if figure else ""

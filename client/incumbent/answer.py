@@ -1,9 +1,14 @@
 """What every query returns."""
 
+import io
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from google.protobuf.message import Message
 
 from incumbent.channel import Channel
 from incumbent.chart import Chart
@@ -20,12 +25,20 @@ FORMATS_BY_SUFFIX = {f".{name}": name for name in FORMATS} | {
 }
 
 
+def _joined(parts: Iterator[pb.Answer]) -> list[Any]:
+    """The head and the bytes. Parts are not kept, since a large answer would then be in memory twice."""
+    first, data = next(parts), io.BytesIO()
+    data.writelines(part.data for part in chain([first], parts))
+    return [first.head, data.getvalue()]
+
+
 class Answer:
     """A table, with a headline that says what it means, the method behind it, and notes on what was left out."""
 
-    def __init__(self, channel: Channel, parts: list[pb.Answer]) -> None:
-        self._channel, self._head = channel, parts[0].head
-        self.data = b"".join(part.data for part in parts)
+    def __init__(self, channel: Channel, method: str, request: Message) -> None:
+        self._channel = channel
+        self._head, data = channel.call(method, request, gather=_joined)
+        self.data: bytes = data
         """The answer as the server sent it."""
         self.headline: str = self._head.headline
         self.method: dict[str, Any] = from_scalars(self._head.method)
@@ -68,7 +81,7 @@ class Answer:
         if format not in FORMATS:
             raise InputError(f"there is no format {format!r}; {suggest(format, FORMATS)}")
         request = pb.RenderRequest(head=self._head, format=FORMATS[format], arrow=self.data)
-        return b"".join(part.data for part in self._channel.call("Render", request))
+        return Answer(self._channel, "Render", request).data
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it in the format that the file's extension names."""

@@ -143,7 +143,7 @@ class Bench:
         self.flush()
         method = type(query).__name__
         request = getattr(pb, f"{method}Request")(experiment=experiment, format=FORMATS[format])
-        return Answer(self.channel, self.channel.call(method, fill(request, vars(query))))
+        return Answer(self.channel, method, fill(request, vars(query)))
 
     def flush(self, patience: float | None = None) -> None:
         """Wait until the server has acknowledged everything that has been recorded."""

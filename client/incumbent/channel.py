@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,16 +41,18 @@ class Channel:
         self._mutex = threading.Lock()
         self._open: tuple[tuple[int, str], grpc.Channel] | None = None
 
-    def call(self, method: str, request: Message, timeout: float | None = None) -> list[Any]:
+    def call(
+        self, method: str, request: Message, timeout: float | None = None, gather: Callable[[Any], list[Any]] = list
+    ) -> list[Any]:
         """Every response to the request. All calls can be repeated, so one that meets a closing server is."""
         for _ in range(3 if self.folder else 0):
             address = self._locate()
             try:
-                return list(self._call(*address, method, request, timeout))
+                return gather(self._call(*address, method, request, timeout))
             except (errors.UnavailableError, errors.AccessError):
                 if self._locate() == address:
                     raise
-        return list(self._call(*self._locate(), method, request, timeout))
+        return gather(self._call(*self._locate(), method, request, timeout))
 
     def stream(self, method: str, requests: Iterable[Message]) -> list[Any]:
         """The same for requests that are made as they are sent. An error in making them is raised here."""

@@ -77,7 +77,7 @@ def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
         )
     head = pb.Head(headline=f"{len(table):,} row{'s' * (len(table) != 1)}", method=to_scalars({"query": "sql"}))
     request = pb.RenderRequest(head=head, format=FORMATS[format], arrow=data.getvalue())
-    return Answer(bench.channel, bench.channel.call("Render", request))
+    return Answer(bench.channel, "Render", request)
 
 
 def _plain(kind: Any) -> Any:

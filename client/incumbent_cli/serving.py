@@ -110,9 +110,7 @@ def list_(*, output: Annotated[Output | None, FLAT] = None) -> None:
     with connect_existing(output.store) as bench:
         channel = bench.channel
         output.give(
-            lambda format: incumbent.Answer(
-                channel, channel.call("ListTokens", pb.ListTokensRequest(format=FORMATS[format]))
-            )
+            lambda format: incumbent.Answer(channel, "ListTokens", pb.ListTokensRequest(format=FORMATS[format]))
         )
 
 

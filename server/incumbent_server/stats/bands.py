@@ -80,7 +80,7 @@ def _joint_tail(values: Floats, alpha: float, resamples: int) -> float:
     """The tail for each cut that gives α for all, by Gaussian multipliers on the units."""
     mean, z = values.mean(axis=0), normal_quantile(alpha / 2)
     if len(values) > len(mean):  # Only their correlations matter, and the root of that matrix has fewer rows.
-        blocks = (values[piece] - mean for piece in pieces(*values.shape, 2048))
+        blocks = (values[piece] - mean for piece in pieces(len(values), len(mean), 2048))
         products = sum(block.T @ block for block in blocks)
         varied = np.diag(products) > 1e-18
         norms = np.sqrt(np.diag(products)[varied])

@@ -7,7 +7,7 @@ from incumbent_server.arrays import Ints, spans
 from incumbent_server.store.database import Session
 
 BLOCK = 1 << 20
-COLUMNS = "seconds, evaluations, objective, bound"
+_COLUMNS = "seconds, evaluations, objective, bound"
 
 
 def blocks(sizes: Ints) -> list[slice]:
@@ -16,7 +16,7 @@ def blocks(sizes: Ints) -> list[slice]:
     return list(map(slice, starts, [*starts[1:], len(sizes)]))
 
 
-def read(session: Session, numbers: Ints, columns: str = COLUMNS, condition: str = "true") -> tuple[Ints, pa.Table]:
+def read(session: Session, numbers: Ints, columns: str = _COLUMNS, condition: str = "true") -> tuple[Ints, pa.Table]:
     """How many events each of these ascending runs has, and the events with their runs' `number`, in order."""
     first, last = numbers[[0, -1]] if len(numbers) else (1, 0)
     sql = f"SELECT number, {columns} FROM events WHERE number BETWEEN {first} AND {last} AND {condition}"

@@ -1,8 +1,8 @@
 """Deals the instance stream."""
 
-import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -41,21 +41,19 @@ def deal(design: Design, dealt: Sequence[Position]) -> Iterator[Position]:
     """
     pool = set(design.pool)
     yield from (position for position in dealt if position.member in pool)
-    turns = Counter(position.member for position in dealt)
-
-    def queued(member: str) -> tuple[int, int, str]:
-        return turns[member], seed_for(design.seed, member, -1 - turns[member]), member
-
-    queue = sorted(map(queued, pool))
-    for position in count(len(dealt) + 1) if queue else ():
-        turn, _, member = queue[0]
-        if design.generated:
-            number, repeat = divmod(turn, design.repeats or 1)
-            yield Position(position, member, f"{member}-{number + 1:04}", repeat + 1)
-        else:
-            yield Position(position, member, member, turn + 1)
-        turns[member] += 1
-        heapq.heapreplace(queue, queued(member))
+    turns, positions = Counter(position.member for position in dealt), count(len(dealt) + 1)
+    joining: dict[int, list[str]] = {}
+    for member in dict.fromkeys(design.pool):
+        joining.setdefault(turns[member], []).append(member)
+    members: list[str] = []
+    for turn in count(min(joining)) if pool else ():
+        members = sorted(members + joining.pop(turn, []))
+        number, repeat = divmod(turn, design.repeats or 1)
+        for member in sorted(members, key=partial(seed_for, design.seed, repeat=-1 - turn)):
+            if design.generated:
+                yield Position(next(positions), member, f"{member}-{number + 1:04}", repeat + 1)
+            else:
+                yield Position(next(positions), member, member, turn + 1)
 
 
 def planned(design: Design, dealt: Sequence[Position]) -> tuple[list[Position], list[Position]]:
