@@ -163,17 +163,18 @@ class Bench:
         finally:
             self.channel.close()
 
-    def _close_at_exit(self) -> None:
+    def _close_at_exit(self, leaving: object = "") -> None:
         try:
             self.close()
         except Error as error:
-            print(f"incumbent: {error}", file=sys.stderr)
+            if str(error).partition(":")[0] != str(leaving).partition(":")[0]:  # Unless that says the same.
+                print(f"incumbent: {error}", file=sys.stderr)
 
     def __enter__(self) -> "Bench":
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if kind is None:
             self.close()
         else:
-            self._close_at_exit()  # A delivery error must not hide the error that is on its way out.
+            self._close_at_exit(error)  # A delivery error must not hide the error that is on its way out.

@@ -20,7 +20,9 @@ class Amount(NamedTuple):
     def __str__(self) -> str:
         if self.unit == "share":
             return f"{100 * self.number:g}% of the budget"
-        return f"{self.number:g} s" if self.unit == "seconds" else f"{self.number:,.0f} evaluations"
+        if self.unit == "seconds":
+            return f"{self.number:g} s"
+        return "1 evaluation" if round(self.number) == 1 else f"{self.number:,.0f} evaluations"
 
 
 class Target(NamedTuple):

@@ -169,7 +169,7 @@ def test_an_outage_holds_results_in_the_journal_until_the_next_connection(serve,
         wait_for((project.folder / "began").exists)
         server.process.kill()
         project.write("away", "")
-        assert "results of 5 run(s) are not delivered" in runner.communicate()[1]
+        assert runner.communicate()[1].count("results of 5 run(s) are not delivered") == 1
     assert runner.returncode == 1
     serve(port=server.port)
     assert "made 0 runs" in project.run().stderr
