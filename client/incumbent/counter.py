@@ -54,14 +54,15 @@ class Counter:
             for _ in self._gate:
                 value = function(x)
                 try:
-                    if sign * value >= run._cost:
+                    # In a narrower type than float, a tie may be an improvement.
+                    if (cost := sign * value) > run._cost or (cost == run._cost and isinstance(cost, float)):
                         return value
                 except (TypeError, ValueError, OverflowError):
                     pass
-                if solution is None:
-                    run._offer(value if type(value) is float else as_float(value), None, None, None)
-                else:
+                if solution is not None:
                     run.report(value, solution=solution(x))
+                elif value is not None:
+                    run._offer(value if type(value) is float else as_float(value), None, None, None)
                 return value
             raise run._spent()
 

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import repeat, starmap
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -52,9 +53,14 @@ class Journal:
     def __init__(self, folder: Path, owner: str, jobs: int = 1, *, preface: bool = True) -> None:
         self.folder, self.owner = folder, owner
         self._jobs, self._preface = jobs, preface
-        self.mutex = threading.RLock()
+        self._new_mutex()
         self._reset()
         _JOURNALS.add(self)
+
+    def _new_mutex(self) -> None:
+        self.mutex = threading.Lock()
+        self.turns = starmap(self.mutex.acquire, repeat(()))
+        """Each takes the mutex, at half the cost of `with`. Unlike after a call, Ctrl-C cannot come before a `try`."""
 
     def _reset(self) -> None:
         self.writer = os.urandom(8).hex()
@@ -150,7 +156,7 @@ def _unpickled(folder: Path, owner: str) -> Journal:
 
 def _leave_to_parent() -> None:
     for journal in _JOURNALS:
-        journal.mutex = threading.RLock()
+        journal._new_mutex()
         journal._reset()
 
 

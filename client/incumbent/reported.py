@@ -8,20 +8,20 @@ from incumbent_proto.errors import InputError
 
 
 def as_float(value: Any) -> float:
-    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient. None is NaN."""
+    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient."""
     try:
         if isinstance(value, (float, int)):
             return float(value)
-        if value is None:
-            return math.nan
         if isinstance(value, list | tuple):
             with_gradient = len(value) == 2 and getattr(value[1], "shape", isinstance(value[1], list))
             (only,) = value[:1] if with_gradient else value
             return as_float(only)
+        if hasattr(value, "filled"):  # NumPy's masked value would read as 0.
+            value = (value * 1.0).filled(math.nan)
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, OverflowError, RuntimeError):
         raise InputError(
-            f"expected one number, not {value!r:.60}; for a vectorised function use run.wrap(f, batch=True)"
+            f"expected one real number, not {value!r:.60}; with run.wrap(f, batch=True), one for each point"
         ) from None
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from time import perf_counter_ns, process_time
 from types import TracebackType
 from typing import Any, TypeVar, cast
@@ -121,13 +122,17 @@ class Run:
         `absolute_gap`.
         """
         if type(given := objective) is not float:
-            objective = as_float(objective)
+            objective = _NAN if objective is None else as_float(objective)
         self._offer(objective, bound, evaluations, seconds)
         if solution is not None and (self._sign * objective == self._cost or given is None):
             self.keep(encode_solution(solution))
         if status is not None:
             if status not in PROOFS:
                 raise InputError(f"status claims a proof, one of {', '.join(PROOFS)}; not {status!r}")
+            if not all(isinstance(each, Real) and float(each) >= 0 for each in (gap, absolute_gap)):
+                raise InputError(
+                    f"gap and absolute_gap are numbers from 0 up; not {gap!r:.30} and {absolute_gap!r:.30}"
+                )
             self.status, self.gap, self.absolute_gap = status, float(gap), float(absolute_gap)
 
     def wrap(self, function: F, *, batch: bool = False, solution: bool = False) -> F:
@@ -183,8 +188,9 @@ class Run:
     def _offer(self, objective: float, bound: float | None, evaluations: int | None, seconds: float | None) -> None:
         """Advance the clocks, and write an event if the objective or the bound improves."""
         cost, counted, journal = self._sign * objective, _NAN, self._journal
-        try:  # A `with` block would add a sixth to the cost.
-            journal.mutex.acquire()
+        for _ in journal.turns:
+            break
+        try:
             if evaluations is not None:
                 counted = self._set_count(evaluations)
             if seconds is not None:
@@ -209,10 +215,7 @@ class Run:
             journal.event(self._trace, self._seconds, counted, objective, bound)
             self._cost = cost
         finally:
-            try:  # noqa: SIM105
-                journal.mutex.release()
-            except RuntimeError:
-                pass  # Ctrl-C came while another thread held it.
+            journal.mutex.release()
 
     def _set_count(self, evaluations: int) -> float:
         if not evaluations <= self._evaluations:

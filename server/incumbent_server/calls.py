@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -60,7 +61,11 @@ class Calls:
         # A thread cannot be stopped, so it keeps its place even if its caller has gone.
         work = asyncio.wrap_future(self._workers.submit(function, *arguments))
         work.add_done_callback(lambda _: share.release())
-        return await asyncio.shield(work)
+        try:
+            return await asyncio.shield(work)
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)  # Their arrays would wait for the collector of cycles.
+            raise
 
     @contextmanager
     def at_work(self) -> Iterator[None]:

@@ -84,7 +84,6 @@ async def _serve(options: Options) -> None:
         folder.write_address(Address(platform.node(), os.getpid(), local_port, owner_token, not public))
     site = _start_web(calls, web, options) if web else None
     gc.freeze()
-    gc.set_threshold(100_000)  # Large answers make many objects, and no cycles.
 
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()

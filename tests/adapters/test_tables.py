@@ -266,6 +266,7 @@ def test_appending_neither_doubles_nor_loses_runs(load):
     assert sorted(column(load(text % 30, append=True).sample(), "value")) == [10, 10, 12, 30]
 
 
+@pytest.mark.filterwarnings("ignore:Each run has one row")
 def test_results_that_do_not_count_are_no_solution(load):
     text = "solver,instance,objective,time,status\na,i,1,3600,ok\na,j,1,5,infeasible\na,k,NaN,5,\na,l,1,,timeout\n"
     assert column(load(text, budget="10s", missing="failed").sample(), "value") == [INF, INF, INF, 1]
@@ -276,5 +277,33 @@ def test_a_miss_of_unknown_length_gives_no_expected_running_time(load):
 
 
 def test_a_last_row_of_averages_is_no_instance(load):
-    with pytest.warns(match="sums up the others"):
+    with pytest.warns(match="summing up other rows"):
         assert values(load("instance,a\ni,1\nAverage,1\n", wide=True)) == [("a", "i", 1)]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "p1 sum p2 Mean Std",
+        "p1 sum p2 Avg. #_wins",
+        "p1 Average sum p2 Geometric_mean(s) Median",
+        "p1 sum p2 Total Best",
+    ],
+)
+def test_rows_that_sum_up_a_wide_table_are_no_instances(load, rows):
+    exp = load("Instance,A,B\n" + "".join(f"{row.replace('_', ' ')},1,2\n" for row in rows.split()), wide=True)
+    assert column(exp.sample(solvers="A"), "instance") == ["p1", "p2", "sum"]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_an_unknown_row_below_a_mean_is_ambiguous(load):
+    text = "Instance,A,B\np1,1,2\nMean,1,2\nFriedman,1,2\n"
+    with pytest.raises(incumbent.InputError, match=r"line 3, 'Mean', sums up others, so 'Friedman'"):
+        load(text, wide=True)
+    assert column(load(text, wide=True, filter="Instance!=Friedman").sample(), "instance") == ["p1", "p1"]
+
+
+def test_final_results_are_said_to_be_no_traces(load):
+    with pytest.warns(UserWarning, match="Each run has one row"):
+        load("solver,instance,objective,seconds\na,x,1,2\n")

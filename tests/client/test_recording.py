@@ -53,6 +53,23 @@ def test_r3_the_caller_gets_back_what_the_function_returned(exp):
     assert column(exp.events(), "objective") == [4.5, 4, 3, 2, 1.5]
 
 
+def test_a_masked_value_is_no_incumbent(exp):
+    with exp.record("s", "i") as run:
+        f = run.wrap(lambda x: np.ma.masked_invalid(x).sum())
+        f([3.0]), f([math.nan])
+        run.report(np.ma.array([2], mask=[False])), run.report(np.ma.array([1], mask=[True]))
+    assert column(exp.events(), "objective") == [3, 2]
+
+
+def test_an_improvement_in_a_narrower_type_is_kept(exp):
+    with exp.record("s", "i") as run:
+        list(map(run.wrap(lambda x: x), [0.100000002, np.float32(0.1)]))
+        for gap in (-1, math.nan, "1%"):
+            with pytest.raises(incumbent.InputError, match="numbers from 0 up"):
+                run.report(status="optimal", gap=gap)
+    assert column(exp.events(), "objective") == [0.100000002, float(np.float32(0.1))]
+
+
 def test_r4_maximising(new):
     exp = new("max")
     with exp.record("s", "i") as run:

@@ -78,3 +78,17 @@ def test_a_raised_plan_and_missing_runs(project, bench):
     exp = bench.run(file, set={"design.runs": 12})
     exp.delete(run=exp.runs().rows[0]["run"])
     assert {"plan raised", "missing runs"} <= set(column(exp.audit(), "check"))
+
+
+@pytest.mark.parametrize(("sense", "bound", "false"), [("min", 9, False), ("min", 11, True), ("max", 9, True)])
+def test_a_bound_that_a_solution_beats_is_pointed_out(new, sense, bound, false):
+    exp = record(new(sense), {"a": {"x": [10]}})
+    with exp.record("b", "x") as run:
+        run.report(bound=bound)
+    assert ("false bounds" in column(exp.audit(), "check")) == false
+
+
+def test_a_claim_of_infeasibility_beside_a_solution_is_pointed_out(exp):
+    with record(exp, {"a": {"x": [10]}}).record("b", "x") as run:
+        run.report(status="infeasible")
+    assert "doubtful proofs" in column(exp.audit(), "check")

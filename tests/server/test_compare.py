@@ -256,3 +256,13 @@ def test_a_one_sided_test_in_the_wrong_direction_promises_nothing(exp):
 def test_a_history_of_versions_takes_no_second_solver(exp):
     with pytest.raises(incumbent.InputError, match="takes no B"):
         record(exp, {"a": [1], "b": [1]}).compare("a", "b", by="version")
+
+
+@pytest.mark.parametrize("unit", ["instance", "run"])
+def test_one_outlier_does_not_hide_a_loss_in_a_sample_too_large_to_permute(bench, name, unit):
+    size = 21_000
+    table = {"solver": ["a"] * size + ["b"] * size, "instance": ["i"] * 2 * size, unit: [*range(size)] * 2}
+    exp = bench.import_table(table | {"objective": [1e6] * size + [2e6] + [1e6 + 1] * (size - 1)}, name, sense="min")
+    answer = exp.compare("b", "a", require="no-regression")
+    assert "approximation" in answer.method["computed"] and not answer.method["met"]
+    assert only(answer)["verdict"] == "b_better"

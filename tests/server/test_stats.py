@@ -15,6 +15,7 @@ from incumbent_server.arrays import Groups
 from incumbent_server.stats import bootstrap, describe, parametric, permutation, ranks
 from incumbent_server.stats.distributions import student_quantile
 from incumbent_server.stats.evidence import Effort, Paired, adjust
+from incumbent_server.stats.tails import of_flips, of_shuffles
 
 EFFORT = Effort(9999)
 TENTHS = st.integers(-4, 6).map(lambda n: Fraction(n, 10) + 1000)
@@ -168,13 +169,46 @@ def test_descriptions_of_groups_agree_with_numpy(lists, share):
     assert groups(lists).running_max().tolist() == [x for each in lists for x in np.maximum.accumulate(each)]
 
 
-@pytest.mark.parametrize("n", [200, 3000])
-def test_rotated_resamples_have_the_distribution_of_plain_ones(n):
+@pytest.mark.parametrize(("n", "penalty"), [(200, 1), (3000, 1), (30, 3e7), (1000, 1e8)])
+def test_resamples_have_the_distribution_of_plain_ones(n, penalty):
     rng = np.random.default_rng(n)
-    x = rng.lognormal(sigma=1.5, size=n)
+    x = np.append(rng.lognormal(sigma=1.5, size=n - 1), penalty)
     drawn = rng.choice(x, (4000, n))
     plain = abs(drawn.mean(axis=1) - x.mean()) / stats.sem(drawn, axis=1)
     assert stats.ks_2samp(bootstrap.studentised(*bootstrap.resample(x, 9999)), plain).statistic < 0.035
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("outliers", [[], [1e6], [-1e3], [1e9, 1e4, 50], [30] * 5, [1e200]])
+def test_approximate_tails_of_flips_are_close_to_exact_ones(seed, outliers):
+    d = np.append(np.random.default_rng(seed).standard_t(3, 30) + 0.3 * seed, outliers)
+    left, right = (sum(np.ix_(*([0, x] for x in half))).ravel() for half in np.array_split(d, 2))
+    exact = np.searchsorted(np.sort(right), -left, side="right").sum() / 2 ** len(d)
+    assert of_flips(d)[1] == of_flips(-d)[0] == approx(exact, rel=0.2, abs=0)
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(27, 14), (40, 1), (560, 440)])
+def test_approximate_tails_of_equal_differences_are_binomial(wins, losses):
+    expected = stats.binom.cdf(losses, wins + losses, 0.5)
+    assert of_flips(np.repeat([-0.5, 0.5], [wins, losses]))[0] == approx(expected, rel=0.15, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("outliers", [[], [1e9], [-1e3, 1e6, 50]])
+@pytest.mark.parametrize("sizes", [[(60, 60)], [(2, 2)] * 30, [(1, 3), (40, 20), (9, 9)]])
+def test_approximate_tails_of_shuffles_are_close_to_drawn_ones(seed, outliers, sizes):
+    rng, counts = np.random.default_rng(seed), np.array(sizes).T
+    a, b = (
+        Groups.of_sizes(rng.normal(size=each.sum()) + shift, each)
+        for each, shift in zip(counts, (0.25, 0), strict=True)
+    )
+    a.values[: len(outliers)] = outliers
+    drawn = permutation.shuffle_test(Paired(a, b), Effort(20_000))
+    assert of_shuffles(Paired(a, b)) == approx((drawn.below, drawn.above), rel=0.1, abs=0.002)
+
+
+def test_rows_of_ties_do_not_change_friedmans_p():
+    assert ranks.friedman_test(np.array([[1, 2]] * 4 + [[1.5, 1.5]] * 1000), EFFORT).p == 2 * 0.5**4
 
 
 @pytest.mark.parametrize("n", [199, 200, 1009, 60_000])

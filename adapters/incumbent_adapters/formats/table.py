@@ -14,6 +14,7 @@ from incumbent_adapters import Format, Reading, Result, hook
 from incumbent_adapters.formats import tables
 from incumbent_adapters.formats.columns import SYNONYMS, as_text, filtered, find_roles, named
 from incumbent_adapters.formats.tables import Table, key
+from incumbent_adapters.formats.totals import without_totals
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import EVENT
 
@@ -36,7 +37,6 @@ _WAYS_OUT = (
     "name the column that tells them apart (--column run=NAME), keep some (--filter NAME=VALUE), "
     "or pass --rows-are-runs"
 )
-_TOTALS = ("mean", "average", "avg", "median", "total", "sum", "geomean", "overall", "averagerank", "meanrank")
 
 
 class Row(NamedTuple):
@@ -85,7 +85,7 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
         reading.objective = key(roles["objective"])
     others = [name for name in table.columns if name and name not in (*roles.values(), *features)]
     if options.wide:
-        table = _without_total(table, roles, reading)
+        table = without_totals(table, _text(table, roles, "instance"), reading)
         _settle_missing(table, others, roles, reading)
         parts = _wide_rows(table, others)
     else:
@@ -99,6 +99,12 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
     instances = _instances(table, names, roles, features, reading.sense or "min")
     runs = _runs(table, roles, names, parts, timed=timed)
     raw = "evaluations" in roles or not others
+    if (
+        not timed
+        and roles.keys() & {"seconds", "evaluations"}
+        and (options.rows_are_runs or max(map(len, runs.values()), default=0) == 1)
+    ):
+        reading.notes.append("Each run has one row, so --at, --target and curves see no result before that row's time.")
     for who in sorted(runs, key=lambda who: (who.solver, who.instance, len(who.run), who.run, len(who.seed), who.seed)):
         traces = _traces(runs[who], who, reading, raw=raw)
         has_seed = re.fullmatch(r"\d{1,20}", who.seed) and int(who.seed) < 2**64 and len(traces) == 1
@@ -110,13 +116,6 @@ def results(table: Table, reading: Reading) -> Iterator[Result]:
 
 def _text(table: Table, roles: dict[str, str], role: str) -> list[str]:
     return list(map(as_text, table.columns[roles[role]])) if role in roles else [""] * len(table.lines)
-
-
-def _without_total(table: Table, roles: dict[str, str], reading: Reading) -> Table:
-    if table.lines and key(last := _text(table, roles, "instance")[-1]) in _TOTALS:
-        reading.notes.append(f"Line {table.lines[-1]}, {last!r}, sums up the others and was left out.")
-        return table.only(range(len(table.lines) - 1))
-    return table
 
 
 def _runs(

@@ -110,6 +110,11 @@ def _design(case: Case) -> Iterator[Finding]:
 
 def _runs(case: Case) -> Iterator[Finding]:
     runs, design = case.selection.runs, case.selection.snapshot.definition.design
+    snapshot = case.selection.snapshot
+    found = references.found_costs(snapshot)[runs.instance]
+    beaten = runs.bound * snapshot.instances.sign[runs.instance] > found + case.settings.tolerance * np.maximum(
+        np.abs(found), 1
+    )
     checkable = runs.verified.any() or bool(design and design.pool)
     for check, flags, text, advice in (
         (
@@ -123,6 +128,12 @@ def _runs(case: Case) -> Iterator[Finding]:
             runs.have("invalid"),
             "failed verification",
             "See `runs --status invalid`, and mend the solver.",
+        ),
+        (
+            "false bounds",
+            beaten & ~runs.have("invalid"),
+            "gave a bound that a solution beats",
+            "One of the two is wrong. See `runs`, and check the solver's tolerances.",
         ),
         ("late results", runs.late, "reported only after the budget", "Have the solver report as it improves."),
         (

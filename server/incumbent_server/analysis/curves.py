@@ -142,7 +142,7 @@ def _progress(store: Store, selection: Selection, settings: CurvesSettings) -> L
             low, high = (y + ((y + shift) * np.expm1(r) if statistic == "geomean" else r) for r in (-radius, radius))
         band = _simultaneous("max-T bootstrap", layout, settings)
     columns = {"x": [at.x] * len(layout), "y": y, "low": low, "high": high, "q1": q1, "q3": q3}
-    if cutter.runs.bounded.any():
+    if not np.isnan(cutter.runs.bound).all():
         instance = cutter.runs.instance[:, None]
         bounds = -cutter.costs_at(cutter.clock, at.times, "bound") * cutter.sign[instance]
         bound = centre(np.where(np.isinf(bounds), np.nan, scale.apply(bounds, instance)))[0]

@@ -78,7 +78,7 @@ def plan(store: Store, snapshot: Snapshot, settings: PlanSettings) -> Answer:
             "pooled_variance": design.design_variance(part, k, total, pooled=True),
         }
         for label, part in zip(selection.labels, parts, strict=True)
-        for k in counts
+        for k in (dict.fromkeys([most, 1]) if math.isnan(part.within) else counts)
     ]
     each = (
         "one run"
@@ -141,7 +141,7 @@ def _notes(parts: list[Variances], labels: list[str], instances: int) -> list[st
     if once := [label for label, part in zip(labels, parts, strict=True) if math.isnan(part.within)]:
         notes.append(
             f"With one run on each instance, the two variances of {listing(once)} cannot be separated. "
-            "Run with design.repeats = 2."
+            "Make two runs on each, as with design.repeats = 2."
         )
     if negative := [label for label, part in zip(labels, parts, strict=True) if part.across < 0]:
         notes.append(

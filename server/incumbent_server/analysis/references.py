@@ -63,9 +63,11 @@ def doubted(selection: Selection) -> Selection:
     with np.errstate(invalid="ignore"):
         loose = optimal & np.isfinite(costs) & (costs - best > _USUAL_GAP * np.maximum(np.abs(best), 1))
     has_optimum = np.isin(runs.instance, snapshot.runs.instance[snapshot.runs.have("optimal")])
+    solved = np.isfinite(found_costs(snapshot))[runs.instance] & ~has_optimum
     for doubtful, text in (
         (loose, "as optimal a value that is worse than the best known on {}: a loose gap, or a false proof"),
         (has_optimum & runs.have("unbounded", "infeasible"), "that {} has no optimum, and another run that it has"),
+        (solved & runs.have("infeasible"), "that {} is infeasible, although a run reported a solution"),
     ):
         if doubtful.any():
             solvers = listing(selection.labels[solver] for solver in np.unique(selection.solver[doubtful]))

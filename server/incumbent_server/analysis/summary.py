@@ -112,8 +112,8 @@ def statistics(
     geomean = np.where(positive, describe.geometric_means(layout.levels, x, shift), np.nan)
 
     best = np.full(layout.part.max() + 1, np.inf)
-    np.fmin.at(best, layout.part, values.direction * geomean)
     with np.errstate(divide="ignore", invalid="ignore"):
+        np.fmin.at(best, layout.part, values.direction * geomean)
         ratio = geomean / (values.direction * best[layout.part])
         relative = np.where(np.isinf(geomean), np.inf, ratio**values.direction if values.direction else np.nan)
     solved, geomean_solved = _over_solved(layout, values, shift)

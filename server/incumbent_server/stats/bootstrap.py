@@ -18,12 +18,10 @@ def draws_at_once(n: int) -> int:
     return max(1, _CHUNK // n, min(64, 8 * _CHUNK // n))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=16)
 def _counts(n: int, rows: int, chunk: int) -> Ints:
-    rng, counts = (
-        np.random.default_rng([1, chunk]),
-        np.empty((rows, n), np.uint8),
-    )  # 256 repeats have a chance of 1e-507.
+    rng = np.random.default_rng([1, chunk])
+    counts = np.empty((rows, n), np.uint8)  # 256 repeats have a chance of 1e-507.
     for part in (counts[piece] for piece in pieces(rows, n)):
         draws = rng.integers(n, size=part.shape) + n * np.arange(len(part))[:, None]
         part[:] = np.bincount(draws.ravel(), minlength=part.size).reshape(part.shape)
@@ -44,11 +42,11 @@ def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     """
     n = len(values)
     centred = np.random.default_rng(2).permutation(np.sort(values) - values.mean())
-    powers = np.array([centred, centred**2])
+    powers, noise = np.array([centred, centred**2]), 0.0
     if n < _ROTATED:
         sums = [product(counts, powers.T).T for counts in resampled_counts(n, resamples)]
     else:
-        turns = min(n // 4, resamples)
+        turns, noise = min(n // 4, resamples), 1e-14 * math.sqrt(powers[1] @ powers[1]) / n
         size = 1 << (n + turns).bit_length()
         spectra = np.fft.rfft(np.hstack([powers, powers[:, :turns]]), size)[:, None]
         sums = [
@@ -56,8 +54,8 @@ def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
             for counts in resampled_counts(n, -(-resamples // turns))
         ]
     means, squares = np.hstack(sums)[:, :resamples] / n
-    variances, noise = squares - means**2, 1e-12 * squares + 1e-14 * math.sqrt(powers[1] @ powers[1] / n)
-    return means, np.where(variances > noise, variances, 0) / (n - 1)
+    variances = squares - means**2
+    return means, np.where(variances > 1e-12 * squares + noise, variances, 0) / (n - 1)
 
 
 def studentised(means: Floats, errors: Floats) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from incumbent_server.arrays import Floats, Ints, product
-from incumbent_server.stats import parametric
+from incumbent_server.stats import parametric, tails
 from incumbent_server.stats.bootstrap import draws_at_once
 from incumbent_server.stats.distributions import normal_quantile
 from incumbent_server.stats.evidence import Effort, Evidence, Limits, Paired, unbounded
@@ -40,7 +40,10 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
         return sums, counts
 
     if len(nonzero) > EXACT_PAIRS:
-        return _from_moves(moves(), slack, enumerated, 0.5**n) if affordable else parametric.paired_t(differences)
+        if affordable:
+            return _from_moves(moves(), slack, enumerated, 0.5**n)
+        limits = parametric.paired_t(differences).limits
+        return Evidence(*tails.of_flips(nonzero), "saddlepoint approximation", limits, 0.5**n)
     # Meeting in the middle: every subset is one of the first half's with one of the second's.
     left, right = (np.sort(_subset_sums(half)) for half in np.array_split(nonzero, 2))
     total = len(left) * len(right)
@@ -62,7 +65,9 @@ def shuffle_test(paired: Paired, effort: Effort) -> Evidence:
     enumerated = least * min(ENUMERATED, effort.values) >= 1 - 1e-9
     if not enumerated and 4 * (len(a.values) + len(b.values)) * effort.draws > effort.values:
         error = math.sqrt(shuffle_variance(paired))
-        return parametric.student(paired.estimate, error, math.inf, "normal approximation", least)
+        limits = parametric.student(paired.estimate, error, math.inf, "", least).limits
+        below, above = (max(tail, least) for tail in tails.of_shuffles(paired))
+        return Evidence(below, above, "normal approximation", limits, least)
     rng = np.random.default_rng(4)
     each = (_swaps(a[k], b[k], None if enumerated else effort.draws, rng) for k in range(len(a)))
     combine = np.add.outer if enumerated else np.add

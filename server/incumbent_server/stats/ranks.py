@@ -92,12 +92,15 @@ def friedman_test(ranks: Floats, effort: Effort) -> Friedman:
     spread, total = float((centred.sum(axis=0) ** 2).sum()), float((centred**2).sum())
     statistic, plain = (k - 1) * spread / total if total else 0.0, 12 * spread / (n * k * (k + 1))
     p, how = float(chdtrc(k - 1, statistic)), "chi-squared approximation"
-    if (n - 1) * math.lgamma(k + 1) <= math.log(2e5):
+    centred = centred[centred.any(axis=1)]  # A row of ties is the same in every order.
+    if not total:
+        p, how = 1.0, "exact"
+    elif (len(centred) - 1) * math.lgamma(k + 1) <= math.log(2e5):
         sums = centred[:1]
         for row in centred[1:]:
             sums = (sums[:, None] + np.array(list(permutations(row)))).reshape(-1, k)
         p, how = float(((sums**2).sum(axis=1) >= spread).mean()), "exact"
-    elif n * k * effort.draws <= min(effort.values, 1e7):
+    elif centred.size * effort.draws <= min(effort.values, 1e7):
         rng = np.random.default_rng(6)
         sums = sum((rng.permuted(np.tile(row, (effort.draws, 1)), axis=1) for row in centred), np.zeros(k))
         beyond = int(((sums**2).sum(axis=1) >= spread).sum())

@@ -43,7 +43,7 @@ def betting(differences: Floats) -> Evidence:
 
     def end(outside: float, threshold: float) -> float:
         inside = min(max(mean, 1e-9), 1 - 1e-9)
-        for _ in range(40):
+        for _ in range(40 if abs(outside - inside) > 2e-9 else 0):
             middle = (inside + outside) / 2
             inside, outside = (middle, outside) if log_wealth(middle) < threshold else (inside, middle)
         return outside - 0.5

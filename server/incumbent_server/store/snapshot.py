@@ -57,9 +57,9 @@ class Runs:
     status: Ints
     counted: Flags
     late: Flags
-    bounded: Flags
     verified: Flags
     objective: Floats
+    bound: Floats
     seconds: Floats
     evaluations: Floats
     budget_seconds: Floats
@@ -137,11 +137,11 @@ def load(session: Session, name: str) -> Snapshot:
         name=name,
     )
     versions = sorted(map(Version._make, declared), key=attrgetter("solver", "first_declared", "version"))
-    floats = ("objective", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
+    floats = ("objective", "bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
             list_position({list(STATUSES)}, status) - 1 AS status, counted, late, events, verified,
-            bound IS NOT NULL AS bounded, coalesce(c, 0) AS cpu,
+            coalesce(c, 0) AS cpu,
             {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)
         LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",
