@@ -61,8 +61,8 @@ def snapshot(values):
         repeat=repeat + 1,
         counted=~no,
         **dict.fromkeys(("position", "status", "events", "cpu"), zeros),
-        **dict.fromkeys(("late", "bounded", "verified"), no),
-        **dict.fromkeys(("seconds", "evaluations", "budget_seconds", "budget_evaluations"), absent),
+        **dict.fromkeys(("late", "verified"), no),
+        **dict.fromkeys(("bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations"), absent),
         objective=np.where(np.isinf(objective), np.nan, objective),
     )
     known = Instances([f"i{k}" for k in range(instances)], np.ones(instances), np.ones(instances), [None] * instances)

@@ -1,6 +1,7 @@
 """Counts a run's evaluations, at a cost close to that of the barest closure."""
 
 import inspect
+import math
 import threading
 from collections.abc import Callable, Iterable
 from functools import lru_cache, update_wrapper
@@ -15,6 +16,7 @@ from incumbent_proto import limits
 if TYPE_CHECKING:
     from incumbent.run import Run
 
+_WIDE = (float, int)
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -52,17 +54,16 @@ class Counter:
 
         def of_one(x: Any) -> Any:
             for _ in self._gate:
-                value = function(x)
-                try:
-                    # In a narrower type than float, a tie may be an improvement.
-                    if (cost := sign * value) > run._cost or (cost == run._cost and isinstance(cost, float)):
-                        return value
-                except (TypeError, ValueError, OverflowError):
-                    pass
-                if solution is not None:
-                    run.report(value, solution=solution(x))
-                elif value is not None:
-                    run._offer(value if type(value) is float else as_float(value), None, None, None)
+                value = objective = function(x)
+                if type(value) is not float:
+                    objective = (
+                        float(value) if isinstance(value, _WIDE) else math.nan if value is None else as_float(value)
+                    )
+                if sign * objective < run._cost:
+                    if solution is None:
+                        run._offer(objective, None, None, None)
+                    else:
+                        run.report(objective, solution=solution(x))
                 return value
             raise run._spent()
 

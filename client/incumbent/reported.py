@@ -1,6 +1,7 @@
 """What solvers report, in whatever types they use, as floats and JSON."""
 
 import math
+from numbers import Real
 from typing import Any
 
 from incumbent_proto import limits
@@ -10,7 +11,7 @@ from incumbent_proto.errors import InputError
 def as_float(value: Any) -> float:
     """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient."""
     try:
-        if isinstance(value, (float, int)):
+        if isinstance(value, (float, int, Real)):
             return float(value)
         if isinstance(value, list | tuple):
             with_gradient = len(value) == 2 and getattr(value[1], "shape", isinstance(value[1], list))

@@ -138,13 +138,14 @@ class Shipper:
         batch, size = pb.RecordRequest(), 0
         advanced: list[tuple[str, Reader, list[Path], bool]] = []
         mine = set()
-        for name in segments(self.folder):
+        for name, listed in segments(self.folder).items():
             owner, _, writer = name.partition("-")
             if owner not in self._owners or size > _BATCH_BYTES:
                 continue
             # In this order: whatever a writer has written is on disk by the time that its lock is free.
             gone = not is_held(self.folder / f"{name}.lock")
-            paths, reader = segments(self.folder, name).get(name, []), copy(self._readers.get(name, Reader()))
+            paths = segments(self.folder, name).get(name, []) if gone else listed
+            reader = copy(self._readers.get(name, Reader()))
             before = len(batch.reports)
             for path in paths:
                 if size > _BATCH_BYTES:

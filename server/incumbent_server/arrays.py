@@ -110,6 +110,10 @@ class Groups:
 
     def running_max(self) -> Floats:
         """The greatest value so far within each group. NaN counts as −∞."""
+        rising = self.values[1:] >= self.values[:-1]
+        rising[self.offsets[(self.offsets > 0) & (self.offsets < len(self.values))] - 1] = True
+        if rising.all():  # As clocks and incumbents usually are.
+            return np.fmax(self.values, -np.inf)
         # Complex numbers are ordered by their real part first, so one pass starts afresh at each group.
         keyed = np.empty(len(self.values), dtype=complex)
         keyed.real, keyed.imag = self.group, np.fmax(self.values, -np.inf)

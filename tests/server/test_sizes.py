@@ -117,6 +117,13 @@ def test_groups_are_sorted_and_summed_whether_or_not_they_are_of_one_size(sizes,
     assert sum_by(group, values).tolist() == [values[group == g].sum(axis=0).tolist() for g in range(len(sizes))]
 
 
+@given(st.lists(st.lists(st.sampled_from([np.nan, 1.0, 2.0]), max_size=3), max_size=4))
+def test_a_running_maximum_starts_afresh_in_each_group(lists):
+    groups = arrays.Groups.of_sizes(np.array([x for each in lists for x in each]), np.array(list(map(len, lists)), int))
+    expected = [np.fmax.reduce(each[: k + 1], initial=-INF) for each in lists for k in range(len(each))]
+    assert groups.running_max().tolist() == expected
+
+
 def test_a_product_in_pieces_is_the_product():
     rng = np.random.default_rng(1)
     counts, matrix = rng.integers(256, size=(300, 700), dtype=np.uint8), rng.normal(size=(700, 3))
