@@ -1,7 +1,6 @@
 """Counts a run's evaluations, at a cost close to that of the barest closure."""
 
 import inspect
-import math
 import threading
 from collections.abc import Callable, Iterable
 from functools import lru_cache, update_wrapper
@@ -16,7 +15,6 @@ from incumbent_proto import limits
 if TYPE_CHECKING:
     from incumbent.run import Run
 
-_WIDE = (float, int)
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -56,9 +54,7 @@ class Counter:
             for _ in self._gate:
                 value = objective = function(x)
                 if type(value) is not float:
-                    objective = (
-                        float(value) if isinstance(value, _WIDE) else math.nan if value is None else as_float(value)
-                    )
+                    objective = float(value) if isinstance(value, (float, int)) else as_float(value)
                 if sign * objective < run._cost:
                     if solution is None:
                         run._offer(objective, None, None, None)

@@ -101,10 +101,13 @@ class Journal:
 
     def close(self) -> None:
         """Stop writing. Attempts that have not ended become interrupted."""
-        with self.mutex:
-            if self._lock:
-                self._lock.close()
-            self._reset()
+        if self.mutex.acquire(timeout=2):  # A signal handler may have interrupted the thread that holds it.
+            try:
+                if self._lock:
+                    self._lock.close()
+                self._reset()
+            finally:
+                self.mutex.release()
 
     def _open_frame(self, trace: Trace) -> int:
         self.check(trace)

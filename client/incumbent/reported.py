@@ -9,16 +9,18 @@ from incumbent_proto.errors import InputError
 
 
 def as_float(value: Any) -> float:
-    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient."""
+    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient. None is NaN."""
     try:
         if isinstance(value, (float, int, Real)):
             return float(value)
+        if value is None:
+            return math.nan
         if isinstance(value, list | tuple):
             with_gradient = len(value) == 2 and getattr(value[1], "shape", isinstance(value[1], list))
             (only,) = value[:1] if with_gradient else value
             return as_float(only)
         if hasattr(value, "filled"):  # NumPy's masked value would read as 0.
-            value = (value * 1.0).filled(math.nan)
+            value = value.astype(float).filled(math.nan)
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, OverflowError, RuntimeError):
         raise InputError(

@@ -122,7 +122,7 @@ class Run:
         `absolute_gap`.
         """
         if type(given := objective) is not float:
-            objective = _NAN if objective is None else as_float(objective)
+            objective = as_float(objective)
         self._offer(objective, bound, evaluations, seconds)
         if solution is not None and (self._sign * objective == self._cost or given is None):
             self.keep(encode_solution(solution))

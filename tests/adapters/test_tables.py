@@ -288,7 +288,8 @@ def test_a_last_row_of_averages_is_no_instance(load):
         "p1 sum p2 Mean Std",
         "p1 sum p2 Avg. #_wins",
         "p1 Average sum p2 Geometric_mean(s) Median",
-        "p1 sum p2 Total Best",
+        "p1 Total sum p2 Grand_Total p-value",
+        "p1 sum p2 Avg._RPD w/t/l +/=/- Time_(s) Std._dev.",
     ],
 )
 def test_rows_that_sum_up_a_wide_table_are_no_instances(load, rows):
@@ -299,7 +300,7 @@ def test_rows_that_sum_up_a_wide_table_are_no_instances(load, rows):
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_an_unknown_row_below_a_mean_is_ambiguous(load):
     text = "Instance,A,B\np1,1,2\nMean,1,2\nFriedman,1,2\n"
-    with pytest.raises(incumbent.InputError, match=r"line 3, 'Mean', sums up others, so 'Friedman'"):
+    with pytest.raises(incumbent.InputError, match=r"line 3, 'Mean', sums up others, so line 4"):
         load(text, wide=True)
     assert column(load(text, wide=True, filter="Instance!=Friedman").sample(), "instance") == ["p1", "p1"]
 
@@ -307,3 +308,10 @@ def test_an_unknown_row_below_a_mean_is_ambiguous(load):
 def test_final_results_are_said_to_be_no_traces(load):
     with pytest.warns(UserWarning, match="Each run has one row"):
         load("solver,instance,objective,seconds\na,x,1,2\n")
+
+
+def test_instances_that_look_like_sums_are_not_dropped(load):
+    with pytest.raises(incumbent.InputError, match="may be instances"):
+        load("Instance,A\nsort,1\nmin,1\nmax,1\n", wide=True)
+    exp = load("Instance,A\nk-means,1\nsum(10),1\ndev,1\n", wide=True)
+    assert column(exp.sample(), "instance") == ["dev", "k-means", "sum(10)"]

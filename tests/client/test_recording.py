@@ -57,7 +57,7 @@ def test_a_masked_value_is_no_incumbent(exp):
     with exp.record("s", "i") as run:
         f = run.wrap(lambda x: np.ma.masked_invalid(x).sum())
         f([3.0]), f([math.nan])
-        run.report(np.ma.array([2], mask=[False])), run.report(np.ma.array([1], mask=[True]))
+        run.report(np.ma.array(2)), run.report(np.ma.array([1], mask=[True]))
     assert column(exp.events(), "objective") == [3, 2]
 
 

@@ -207,6 +207,22 @@ def test_approximate_tails_of_shuffles_are_close_to_drawn_ones(seed, outliers, s
     assert of_shuffles(Paired(a, b)) == approx((drawn.below, drawn.above), rel=0.1, abs=0.002)
 
 
+@pytest.mark.parametrize(
+    "table", [[[8, 22], [2, 28]], [[25, 5], [11, 19]], [[2, 1], [30, 170]], [[400, 600], [350, 650]]]
+)
+def test_approximate_tails_of_two_values_are_fishers(table):
+    a, b = (Groups.of_sizes(np.repeat([1.0, 0], row), np.array([sum(row)])) for row in table)
+    assert of_shuffles(Paired(a, b))[1] == approx(stats.fisher_exact(table, "greater").pvalue, rel=0.5, abs=0)
+
+
+@pytest.mark.parametrize("values", [(0.1 + 0.2, 0.3), (0.0, 0.0)])
+def test_rounding_alone_is_no_evidence_in_an_approximate_test(values):
+    a, b = (Groups.of_sizes(np.full(30, value), np.array([30])) for value in values)
+    evidence = permutation.shuffle_test(Paired(a, b), Effort(9999, 100))
+    assert evidence.how == "normal approximation"
+    assert min(evidence.below, evidence.above) == approx(1)
+
+
 def test_rows_of_ties_do_not_change_friedmans_p():
     assert ranks.friedman_test(np.array([[1, 2]] * 4 + [[1.5, 1.5]] * 1000), EFFORT).p == 2 * 0.5**4
 

@@ -43,7 +43,7 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
         if affordable:
             return _from_moves(moves(), slack, enumerated, 0.5**n)
         limits = parametric.paired_t(differences).limits
-        return Evidence(*tails.of_flips(nonzero), "saddlepoint approximation", limits, 0.5**n)
+        return Evidence(*tails.of_flips(nonzero, slack), "saddlepoint approximation", limits, 0.5**n)
     # Meeting in the middle: every subset is one of the first half's with one of the second's.
     left, right = (np.sort(_subset_sums(half)) for half in np.array_split(nonzero, 2))
     total = len(left) * len(right)
@@ -61,18 +61,17 @@ def shuffle_test(paired: Paired, effort: Effort) -> Evidence:
     a, b = paired.a, paired.b
     if len(a.values) == len(b.values) == len(a):
         return flip_test(paired.instance_differences, paired.instance_noise, effort)
-    least = parametric.least_by_shuffling(paired)
+    least, slack = parametric.least_by_shuffling(paired), 4 * float(paired.instance_noise.sum())
     enumerated = least * min(ENUMERATED, effort.values) >= 1 - 1e-9
     if not enumerated and 4 * (len(a.values) + len(b.values)) * effort.draws > effort.values:
         error = math.sqrt(shuffle_variance(paired))
         limits = parametric.student(paired.estimate, error, math.inf, "", least).limits
-        below, above = (max(tail, least) for tail in tails.of_shuffles(paired))
+        below, above = (max(tail, least) for tail in tails.of_shuffles(paired, slack))
         return Evidence(below, above, "normal approximation", limits, least)
     rng = np.random.default_rng(4)
     each = (_swaps(a[k], b[k], None if enumerated else effort.draws, rng) for k in range(len(a)))
     combine = np.add.outer if enumerated else np.add
     sums, counts = reduce(lambda x, y: (combine(x[0], y[0]).ravel(), combine(x[1], y[1]).ravel()), each)
-    slack = 4 * float(paired.instance_noise.sum())
     return _from_moves((sums[1:], counts[1:]) if enumerated else (sums, counts), slack, enumerated, least)
 
 

@@ -15,25 +15,24 @@ from incumbent_server.stats.evidence import Paired
 _OUTLYING = 8
 
 
-def of_flips(differences: Floats) -> tuple[float, float]:
+def of_flips(differences: Floats, slack: float = 0) -> tuple[float, float]:
     """The chances that random signs give at most, and at least, the sum of these differences, none of which is 0."""
-    return _at_least(-differences), _at_least(differences)
+    return _at_least(-differences, slack), _at_least(differences, slack)
 
 
-def _at_least(d: Floats, depth: int = 50) -> float:
+def _at_least(d: Floats, slack: float, depth: int = 50) -> float:
     # A value that outweighs all the negative ones must keep its sign.
-    rest = d[d <= -d[d < 0].sum()]
+    rest = d[d <= slack - d[d < 0].sum()]
     kept = 0.5 ** (len(d) - len(rest))
-    if not (rest > 0).any() or not depth:
+    if not (rest > 0).any() or not (rest < 0).any() or not depth:
         return kept
-    return kept * (_saddlepoint(rest) if rest.sum() >= 0 else 1 - _at_least(-rest, depth - 1))
+    return kept * (_saddlepoint(rest) if rest.sum() >= 0 else 1 - _at_least(-rest, slack, depth - 1))
 
 
 def _saddlepoint(d: Floats) -> float:
     """For a sum from 0 up (Robinson 1982), with Barndorff-Nielsen's r*, and within Chernoff's bound."""
     sizes = np.abs(d) / np.abs(d).max()
-    span = float(sizes.min())  # Sums on a lattice get a continuity correction.
-    span *= span > 1e-3 and bool(np.abs(sizes / span - np.round(sizes / span)).max() < 1e-6)
+    span = _span(np.diff(np.sort(sizes), prepend=0))
     against, tilt = float(sizes[d < 0].sum()) + span / 2, 0.0
     # Tilting flips each sign with the chance 1/(1 + e^(θ|d|)), until as much is flipped on average as is negative.
     for _ in range(100):
@@ -48,14 +47,20 @@ def _saddlepoint(d: Floats) -> float:
     return min(normal_tail(w + math.log(u / w) / w if w > 1e-2 else w), math.exp(-rate))
 
 
-def of_shuffles(paired: Paired) -> tuple[float, float]:
+def _span(gaps: Floats) -> float:
+    """The step for a continuity correction. It is 0 unless some values are tied."""
+    real = gaps[gaps > 1e-9 * gaps.max(initial=0)]
+    return float(real.min()) if 0 < len(real) < len(gaps) else 0
+
+
+def of_shuffles(paired: Paired, slack: float = 0) -> tuple[float, float]:
     """The same for shuffles within instances. The outlying runs are placed in every way; the rest is normal."""
     a, b = paired.a, paired.b
     group = np.concatenate([a.group, b.group])
     values = np.concatenate([a.values, b.values])
     middle = at_rank(Groups.sorted(values, group, len(a)), (a.sizes + b.sizes) // 2)
     values = (values - middle[group]) * (1 / a.sizes + 1 / b.sizes)[group]
-    values /= np.abs(values).max() or 1
+    values /= (scale := np.abs(values).max() or 1)
     outlying = np.argsort(-np.abs(values), kind="stable")[:_OUTLYING]
     rest = Groups.sorted(np.delete(values, outlying), np.delete(group, outlying), len(a))
     means, spreads = np.nan_to_num(rest.means()), np.nan_to_num(rest.variances()) / np.maximum(rest.sizes, 1)
@@ -71,7 +76,8 @@ def of_shuffles(paired: Paired) -> tuple[float, float]:
     mean = to_a @ values[outlying] + room[:, 1] @ means[touched] + a.sizes[others] @ means[others]
     variance = room.prod(axis=1) @ spreads[touched] + (a.sizes * b.sizes)[others] @ spreads[others]
 
-    excess, slack = values[: len(a.values)].sum() - mean, 1e-13 * np.abs(values).sum()
+    excess, gaps = values[: len(a.values)].sum() - mean, np.diff(rest.values)[np.diff(rest.group) == 0]
+    slack = slack / scale + 1e-13 * max(np.abs(values).sum(), 1) + _span(gaps) / 2
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = (np.nan_to_num((side * excess - slack) / np.sqrt(variance)).tolist() for side in (-1, 1))
         below, above = (float(chance @ list(map(normal_tail, each))) for each in scores)
