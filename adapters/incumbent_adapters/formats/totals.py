@@ -12,21 +12,8 @@ _FIGURES = {
     *_MEANS,
     *("median", "sum", "overall", "all", "sgm", "iqm", "std", "stdev", "stddev", "sd", "deviation", "variance", "arpd"),
     *("min", "max", "minimum", "maximum", "best", "worst", "rank", "ranks", "averagerank", "meanrank", "count", "gap"),
-    *(
-        "time",
-        "solved",
-        "optimal",
-        "win",
-        "wins",
-        "tie",
-        "ties",
-        "loss",
-        "losses",
-        "w/t/l",
-        "+/=/-",
-        "+/-/=",
-        "p-value",
-    ),
+    *("time", "solved", "optimal", "win", "wins", "tie", "ties", "loss", "losses"),
+    *("w/t/l", "+/=/-", "+/-/=", "p-value"),
 }
 _QUALIFIERS = {
     *("geometric", "geo", "shifted", "arithmetic", "standard", "st", "dev", "grand", "friedman"),

@@ -109,12 +109,10 @@ def _design(case: Case) -> Iterator[Finding]:
 
 
 def _runs(case: Case) -> Iterator[Finding]:
-    runs, design = case.selection.runs, case.selection.snapshot.definition.design
-    snapshot = case.selection.snapshot
-    found = references.found_costs(snapshot)[runs.instance]
-    beaten = runs.bound * snapshot.instances.sign[runs.instance] > found + case.settings.tolerance * np.maximum(
-        np.abs(found), 1
-    )
+    runs, snapshot = case.selection.runs, case.selection.snapshot
+    design, found = snapshot.definition.design, references.found_costs(snapshot)[runs.instance]
+    slack = case.settings.tolerance * np.maximum(np.abs(found), 1)
+    beaten = runs.bound * snapshot.instances.sign[runs.instance] > found + slack
     checkable = runs.verified.any() or bool(design and design.pool)
     for check, flags, text, advice in (
         (

@@ -58,12 +58,13 @@ def solvable(selection: Selection) -> Selection:
 def doubted(selection: Selection) -> Selection:
     """With notes on proofs that prove less than others do."""
     snapshot, runs = selection.snapshot, selection.runs
-    best = np.fmin(best_costs(snapshot), found_costs(snapshot))[runs.instance]
+    found = found_costs(snapshot)[runs.instance]
+    best = np.fmin(best_costs(snapshot)[runs.instance], found)
     optimal, costs = runs.have("optimal"), final_costs(runs, snapshot.instances.sign)
     with np.errstate(invalid="ignore"):
         loose = optimal & np.isfinite(costs) & (costs - best > _USUAL_GAP * np.maximum(np.abs(best), 1))
     has_optimum = np.isin(runs.instance, snapshot.runs.instance[snapshot.runs.have("optimal")])
-    solved = np.isfinite(found_costs(snapshot))[runs.instance] & ~has_optimum
+    solved = np.isfinite(found) & ~has_optimum
     for doubtful, text in (
         (loose, "as optimal a value that is worse than the best known on {}: a loose gap, or a false proof"),
         (has_optimum & runs.have("unbounded", "infeasible"), "that {} has no optimum, and another run that it has"),

@@ -39,10 +39,10 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
         sums, counts = np.concatenate([product(flips, columns) for flips in random_flips(n, effort.draws)]).T
         return sums, counts
 
+    if affordable and len(nonzero) > EXACT_PAIRS:
+        return _from_moves(moves(), slack, enumerated, 0.5**n)
+    limits = _inverted(moves) if affordable else parametric.paired_t(differences).limits
     if len(nonzero) > EXACT_PAIRS:
-        if affordable:
-            return _from_moves(moves(), slack, enumerated, 0.5**n)
-        limits = parametric.paired_t(differences).limits
         return Evidence(*tails.of_flips(nonzero, slack), "saddlepoint approximation", limits, 0.5**n)
     # Meeting in the middle: every subset is one of the first half's with one of the second's.
     left, right = (np.sort(_subset_sums(half)) for half in np.array_split(nonzero, 2))
@@ -52,7 +52,6 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
     tied = right.take(places, mode="clip") <= highest
     places[tied] = np.searchsorted(right, highest[tied], side="right")
     above = int(places.sum())
-    limits = _inverted(moves) if affordable else parametric.paired_t(differences).limits
     return Evidence(below / total, above / total, "exact", limits, 0.5**n)
 
 

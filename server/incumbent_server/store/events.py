@@ -32,9 +32,8 @@ def read(session: Session, numbers: Ints, columns: str = _COLUMNS, condition: st
             batches.append(batch if wanted.all() else batch.filter(np.repeat(wanted, sizes)))
             stretches.append(np.array([run[wanted], sizes[wanted]]))
         found, (run, sizes) = pa.Table.from_batches(batches, stream.schema), np.hstack(stretches)
-    return np.bincount(run, sizes, len(numbers)).astype(np.int64), rearranged(
-        found, sizes, np.argsort(run, kind="stable")
-    )
+    found = rearranged(found, sizes, np.argsort(run, kind="stable"))
+    return np.bincount(run, sizes, len(numbers)).astype(np.int64), found
 
 
 def rearranged(table: pa.Table, sizes: Ints, order: Ints) -> pa.Table:
