@@ -61,7 +61,7 @@ def snapshot(values):
         repeat=repeat + 1,
         counted=~no,
         **dict.fromkeys(("position", "status", "events", "cpu"), zeros),
-        **dict.fromkeys(("late", "verified"), no),
+        **dict.fromkeys(("late", "verified", "unread"), no),
         **dict.fromkeys(("bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations"), absent),
         objective=np.where(np.isinf(objective), np.nan, objective),
     )

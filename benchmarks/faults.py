@@ -4,6 +4,7 @@
 
 Every writer notes the runs that it has ended and those that were acknowledged. Afterwards the store must hold each
 exactly once and whole, and no half run may count. All traffic stays on the loopback interface.
+`mishaps.py` is the campaign's second half.
 """
 
 import argparse
@@ -82,9 +83,9 @@ def write(address, token, ledger, stop):
     os._exit(0)  # What still waits is left to the next connection, as after a crash.
 
 
-def serve(store):
+def serve(store, **options):
     command = [sys.executable, "-m", "incumbent_cli", "serve", "--store", store, "--listen", "127.0.0.1:0"]
-    server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
     started = re.search(r":(\d+)$", server.stdout.readline())
     assert started, "the store did not open"
     return server, int(started[1])

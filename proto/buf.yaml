@@ -7,3 +7,5 @@ lint:
     # Every query streams the same Answer.
     - RPC_REQUEST_RESPONSE_UNIQUE
     - RPC_RESPONSE_STANDARD_NAME
+breaking:
+  use: [FILE]

@@ -35,6 +35,12 @@ def _private_environment(tmp_path_factory):
         os.environ.pop(name, None)
 
 
+@pytest.fixture(autouse=True)
+def _own_journals(tmp_path_factory, monkeypatch):
+    """`deliver` lists what waits for any store, so one test must not see what another has left."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
 @pytest.fixture(scope="session")
 def shared_store(tmp_path_factory):
     store = tmp_path_factory.mktemp("store")

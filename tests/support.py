@@ -3,9 +3,12 @@
 import json
 import math
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +34,15 @@ def corpus(path):
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def unpack(packed, folder):
+    """The files of a tar file of our own. Python 3.11.2 has no filters for `extractall`, and 3.12 warns without one."""
+    with tarfile.open(packed) as members:
+        for member in members:
+            if member.isfile():
+                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / member.name).write_bytes(members.extractfile(member).read())
 
 
 def wait_for(condition, seconds=30):
@@ -94,7 +106,7 @@ class Project:
     """A folder in which the `incumbent` command is run."""
 
     def __init__(self, folder, store, name):
-        self.folder, self.name = folder, name
+        self.folder, self.name, self.command = folder, name, COMMAND
         self.environment = os.environ | {"INCUMBENT_STORE": str(store)}
 
     def write(self, name, text, executable=False):
@@ -125,15 +137,21 @@ class Project:
     def start(self, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(
-            [*COMMAND, *map(str, arguments)], cwd=self.folder, env=self.environment, **pipes | options
+            [*self.command, *map(str, arguments)], cwd=self.folder, env=self.environment, **pipes | options
         )
 
     def __call__(self, *arguments, code=0):
         with self.start(*arguments) as process:
             out, err = process.communicate()
-        assert process.returncode == code, out + err
+        assert code in (None, process.returncode), out + err
         assert "Traceback" not in err.replace("  | Traceback", ""), err
-        return subprocess.CompletedProcess(arguments, code, out, err)
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def follow(self, message):
+        """Run the commands that a message gives."""
+        commands = re.findall(r"^  incumbent (.*)", message, re.MULTILINE)
+        assert commands, message
+        return [self(*shlex.split(command)) for command in commands]
 
     def run(self, *arguments, code=0):
         return self("run", "experiment.toml", *arguments, code=code)

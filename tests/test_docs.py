@@ -1,4 +1,7 @@
-"""Runs what the docs show. A block with a title is a file, and other `sh` and `python` blocks are run in order."""
+"""Runs what the docs show. A block with a title is a file, and other `sh` and `python` blocks are run in order.
+
+`tests/released` has the guides and examples of each release, as programs that must still run. They never change.
+"""
 
 import json
 import os
@@ -17,18 +20,25 @@ from incumbent_adapters.problems.mip import MipProblem
 from incumbent_cli.main import build
 from support import ROOT, program
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+RELEASES = sorted((ROOT / "tests/released").iterdir())
+
+
+@pytest.fixture(params=[ROOT, *RELEASES], ids=["today", *(release.name for release in RELEASES)])
+def edition(request):
+    """The folder with the docs and examples."""
+    return request.param
 
 
 @pytest.fixture
-def follow(installed, project, own_store):
+def follow(installed, project, own_store, edition):
     """Follows a page with the installed wheel, and returns all that it printed."""
     project.environment |= {"PATH": f"{installed}:{os.environ['PATH']}", "INCUMBENT_STORE": str(own_store)}
 
     def follow(page):
         printed = ""
-        for language, title, text in BLOCK.findall((ROOT / page).read_text()):
+        for language, title, text in BLOCK.findall((edition / page).read_text()):
             if title:
                 project.write(title, text)
             elif command := {"sh": ["bash", "-e", "-c"], "python": [installed / "python", "-c"]}.get(language):
@@ -107,6 +117,32 @@ def test_the_guide_to_existing_results(follow, project):
     assert all(
         verdict in printed for verdict in ("Tabu beats Genetic", "first beats second", "timid beats bold", "bold leads")
     )
+
+
+def test_the_example_plugin_is_found_in_a_clean_environment(installed, edition, tmp_path):
+    plugin, uv = (
+        shutil.copytree(edition / "examples/plugin", tmp_path / "plugin"),
+        os.environ.get("UV") or program("uv"),
+    )
+    install = [uv, "pip", "install", "--quiet", "--reinstall", "--python", installed.parent, plugin]
+    subprocess.run(install, check=True)
+    listing = subprocess.check_output([installed / "incumbent", "plugins"], text=True)
+    assert "noisy-greedy" in listing
+    assert "missing: pip install 'highspy" in listing
+    assert b"conforms" in subprocess.check_output([installed / "python", "-P", plugin / "check.py"])
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_the_protocol_breaks_nothing_of_a_release(release, tmp_path):
+    def breaking(folder):
+        command = [program("buf"), "breaking", folder, "--against", release / "proto"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    done = breaking(ROOT / "proto")
+    assert done.returncode == 0, done.stdout + done.stderr
+    changed = shutil.copytree(ROOT / "proto", tmp_path / "proto") / "incumbent_proto/v1/incumbent.proto"
+    changed.write_text(changed.read_text().replace("string experiment = 1;", "bytes experiment = 1;"))
+    assert "changed type" in breaking(tmp_path / "proto").stdout
 
 
 def test_every_experiment_file_fits_the_schema_and_a_mistake_does_not(project):

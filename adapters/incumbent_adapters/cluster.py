@@ -1,20 +1,18 @@
 """`--dask`: the same supervisors, on Dask's workers. They need the experiment's folder, but no route to the store."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from incumbent.journal import Journal
-from incumbent.reader import Events, Reader, segments
+from incumbent.reader import Drain, Events
 from incumbent_adapters.slots import LOST, Slots
 from incumbent_adapters.supervisor.orders import Job, Outcome, Setup
-from incumbent_proto import pb
+from incumbent_proto import pb, scratch
 from incumbent_proto.errors import InputError, UnavailableError
 
 Made = tuple[list[Outcome], list[bytes]]
@@ -63,6 +61,7 @@ class Cluster:
                     ) from None
                 for message in messages:
                     self._journal.message(message)
+                self._journal.confirm()
                 yield from zip(own, outcomes, strict=True)
             yield None
 
@@ -83,12 +82,13 @@ class _Bench:
     """One worker thread's supervisor, which lasts for an experiment so that solvers are imported once."""
 
     def __init__(self, setup: Setup, threads: int) -> None:
-        self.slots, self.folder = Slots(setup, threads), tempfile.TemporaryDirectory(prefix="incumbent-")
-        self.readers: dict[str, Reader] = {}
+        self._stack = ExitStack()
+        self.folder = self._stack.enter_context(scratch.folder())
+        self.slots = self._stack.enter_context(closing(Slots(setup, threads)))
+        self.drain = Drain(self.folder)
 
     def close(self) -> None:
-        self.slots.close()
-        self.folder.cleanup()
+        self._stack.close()
 
 
 def make(key: str, setup: Setup, threads: int, given: _Opaque) -> Made:
@@ -100,21 +100,17 @@ def make(key: str, setup: Setup, threads: int, given: _Opaque) -> Made:
     benches = vars(worker).setdefault("incumbent_benches", {})
     if (bench := benches.get(place := (key, threading.get_ident()))) is None:
         bench = benches[place] = _Bench(setup, threads)
-    folder = Path(bench.folder.name)
-    jobs = (job._replace(journal=(folder, "worker", worker.state.nthreads)) for job in given.jobs)
+    jobs = (job._replace(journal=(bench.folder, "worker", worker.state.nthreads)) for job in given.jobs)
     outcomes = [ended[1] for ended in bench.slots.run(jobs, 1) if ended]
     messages = []
-    for writer, paths in segments(folder).items():
-        reader = bench.readers.setdefault(writer, Reader())
-        for item in (item for path in paths for item in reader.read(path)):
-            if isinstance(item, Events):
-                item = pb.RecordRequest(
-                    reports=[pb.RunReport(run=item.run, first=item.first, events=item.packed)]
-                ).SerializeToString()
-            messages.append(item)
-        reader.discard(paths)
-        if LOST in outcomes:  # All its runs have ended, or never will.
-            messages.append(pb.RecordRequest(gone=[writer.partition("-")[2]]).SerializeToString())
+    for item in bench.drain.items():
+        if isinstance(item, Events):
+            report = pb.RunReport(run=item.run, first=item.first, events=item.packed)
+            item = pb.RecordRequest(reports=[report]).SerializeToString()
+        messages.append(item)
+    if LOST in outcomes:  # All its runs have ended, or never will.
+        gone = [writer.partition("-")[2] for writer in bench.drain.readers]
+        messages.append(pb.RecordRequest(gone=gone).SerializeToString())
     return outcomes, messages
 
 

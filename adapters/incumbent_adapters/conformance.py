@@ -1,7 +1,6 @@
 """What every solver adapter must do. Plugin authors call `check_solver` from their own tests."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,6 +9,7 @@ from unittest.mock import patch
 import psutil
 
 import incumbent
+from incumbent_proto import scratch
 
 _MARK = "INCUMBENT_CONFORMANCE"
 
@@ -22,12 +22,12 @@ def check_solver(
     The arguments are tables of an experiment file. Choose an instance on which the solver improves several times
     within the budget. `randomised` says that different seeds should give different runs.
     """
-    with tempfile.TemporaryDirectory() as folder, incumbent.connect(folder) as bench:
+    with scratch.folder() as folder, incumbent.connect(folder) as bench:
         design = {"runs": 3, "repeats": 3} if "files" not in instances else {"repeats": 3}
         spec = {"instances": dict(instances), "budget": dict(budget), "design": design, "solvers": {"s": dict(solver)}}
-        with patch.dict(os.environ, {_MARK: folder}):
+        with patch.dict(os.environ, {_MARK: str(folder)}):
             first, again = (_traces(bench.run(spec | {"name": name}, progress=False)) for name in ("first", "again"))
-        left = [process for process in psutil.process_iter() if _is_marked(process, folder)]
+        left = [process for process in psutil.process_iter() if _is_marked(process, str(folder))]
         _require(not left, f"it leaves processes behind: {left}")
     for one, other in zip(first, again, strict=True):
         shared = min(len(one), len(other))

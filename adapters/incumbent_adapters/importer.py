@@ -36,6 +36,8 @@ class Imported(NamedTuple):
 
 def import_results(bench: Bench, sources: Sequence[Any], experiment: str | None, options: Import) -> Imported:
     """Each source is a path or a data frame. Only archives know their own experiment."""
+    if "" in (experiment, options.solver, options.version, options.budget):
+        raise InputError("--experiment, --solver, --version and --budget cannot be empty; leave out what is not meant")
     bench.flush()
     with Unpacker() as unpacker:
         paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]

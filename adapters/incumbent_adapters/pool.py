@@ -16,6 +16,7 @@ from incumbent_adapters.spec import Spec, blaming, expand
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import SIGNS, to_sense
 from incumbent_proto.seeds import seed_for
+from incumbent_proto.text import storable
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ def find_files(patterns: str | list[str] | None) -> list[tuple[str, Path]]:
         if not matches:
             raise InputError(f"no file matches {pattern!r} in {Path.cwd()}")
         for match in matches:
-            found.setdefault(match, stem(match.relative_to(root).as_posix()))
+            found.setdefault(match, storable(stem(match.relative_to(root).as_posix())))
     if not found:
         raise InputError("the list is empty")
     return [(name, path) for path, name in found.items()]

@@ -1,6 +1,5 @@
 """Shows how far an experiment has come, on standard error."""
 
-import re
 import sys
 import time
 from collections import Counter
@@ -9,6 +8,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from incumbent_adapters.supervisor.orders import Job, Outcome
+from incumbent_proto.text import for_terminal, printable
 
 T = TypeVar("T")
 _LINE_SECONDS = 10
@@ -69,7 +69,7 @@ class Progress:
                 self.say(self._text())
 
     def say(self, text: str) -> None:
-        print(re.sub(r"[^\n\t -~\xa0-\U0010ffff]", "\ufffd", text), file=sys.stderr, flush=True)
+        print(for_terminal(text), file=sys.stderr, flush=True)
 
     def close(self) -> None:
         if self._bar:
@@ -86,7 +86,7 @@ class Progress:
         if made:
             left = (time.monotonic() - self._began) * max(self.total - self._done, 0) / made
             text += f", {'at most ' * bool(self.remark)}{timedelta(seconds=round(left))} left"
-        return f"{text} · {self.remark}" if self.remark else text
+        return printable(f"{text} · {self.remark}" if self.remark else text)
 
     def _tell_trouble(self, job: Job, outcome: Outcome) -> None:
         if outcome.reason:

@@ -1,19 +1,18 @@
 """`replay`: makes a stored run again, without storing it, and compares the two traces."""
 
 import math
-import tempfile
 from contextlib import closing
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from incumbent import Bench, Experiment
-from incumbent.reader import Events, Reader, segments
+from incumbent.reader import Drain, Events
 from incumbent_adapters import spec as specs
 from incumbent_adapters.runner import complete
 from incumbent_adapters.slots import Slots, setup_for
 from incumbent_adapters.supervisor.orders import Job, Outcome
-from incumbent_proto import pb
+from incumbent_proto import pb, scratch
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import EVENT
 
@@ -50,7 +49,7 @@ def _run(
     members = {row["position"]: row["member"] for row in experiment.stream(stored["position"]).rows}
     with (
         closing(Slots(setup_for(spec, folder), spec.budget.threads)) as slots,
-        tempfile.TemporaryDirectory() as journal,
+        scratch.folder() as journal,
     ):
         slots.begin_survey()
         survey = complete(slots.survey(), spec, folder)
@@ -59,10 +58,10 @@ def _run(
         if not version or not member:
             raise InputError(f"the experiment file no longer has {stored['instance'] if version else stored['solver']}")
         place = (stored[name] for name in ("instance", "position", "repeat", "seed"))
-        job = Job._make((version, member, *place, (Path(journal), "replay", 1)))
+        job = Job._make((version, member, *place, (journal, "replay", 1)))
         (outcome,) = (ended[1] for ended in slots.run(iter([job]), 1) if ended)
         budget = (stored[name] or math.inf for name in ("budget_seconds", "budget_evaluations"))
-        return version.version, outcome, *_read(Path(journal), *budget)
+        return version.version, outcome, *_read(journal, *budget)
 
 
 def _comparable(stored: dict[str, Any], before: Trace, again: Trace, length: int) -> tuple[Trace, Trace]:
@@ -92,14 +91,10 @@ def _compare(before: Trace, again: Trace) -> tuple[bool, str]:
 def _read(journal: Path, seconds: float, evaluations: float) -> tuple[Trace, int]:
     """The improvements within the budget, or else the last one, and the run's length."""
     events, length = [], 0
-    for paths in segments(journal).values():
-        reader = Reader()
-        for item in (item for path in paths for item in reader.read(path)):
-            if isinstance(item, Events):
-                events += [event for event in EVENT.iter_unpack(item.packed) if not math.isnan(event[2])]
-            else:
-                length = max(
-                    [length, *(report.end.evaluations for report in pb.RecordRequest.FromString(item).reports)]
-                )
+    for item in Drain(journal).items():
+        if isinstance(item, Events):
+            events += [event for event in EVENT.iter_unpack(item.packed) if not math.isnan(event[2])]
+        else:
+            length = max([length, *(report.end.evaluations for report in pb.RecordRequest.FromString(item).reports)])
     in_time = [event for event in events if event[0] <= seconds and not event[1] > evaluations] or events[-1:]
     return [(0 if math.isnan(count) else count, objective) for _, count, objective, _ in in_time], length

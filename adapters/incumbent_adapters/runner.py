@@ -21,6 +21,7 @@ from incumbent_adapters.supervisor.orders import Job, Survey
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import SIGNS, fill, to_sense
+from incumbent_proto.text import storable
 
 
 class Result(NamedTuple):
@@ -49,7 +50,8 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
     if options.jobs is not None and options.jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {options.jobs}")
     spec, folder = specs.load(source, options.set)
-    spec.analysis.margin = options.margin or spec.analysis.margin
+    if options.margin is not None:
+        spec.analysis.margin = options.margin
     if options.until_decided and len(spec.solvers) < 2:
         raise InputError("--until-decided needs at least two solvers")
     shard = _parse_shard(options)
@@ -61,7 +63,7 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
         bench = connect()
         survey = complete(slots.survey(), spec, folder)
         request = declaration(spec, survey)
-        request.source = specs.text_of(source, options.set)
+        request.source = storable(specs.text_of(source, options.set))
         race = Race(bench, request) if options.until_decided else None
         plan = _declare(bench, request)
         if options.dask is not None:
@@ -77,6 +79,7 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
         while True:
             jobs = _jobs(filter(shard, plan.missing), survey, journal)
             for ended in slots.run(race.entering(list(jobs), shown) if race else jobs, width):
+                bench.check_journal()
                 shown.update(ended)
                 if ended:
                     statuses[ended[1].status] += 1
@@ -95,9 +98,8 @@ def run_experiment(connect: Callable[[], Bench], source: specs.Source, options: 
 
 def _parse_shard(options: Options) -> Callable[[pb.Position], bool]:
     """Which positions are this runner's."""
-    if not (parts := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", options.shard or "1/1")) or not 0 < int(
-        parts[1]
-    ) <= int(parts[2]):
+    parts = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", "1/1" if options.shard is None else options.shard)
+    if not parts or not 0 < int(parts[1]) <= int(parts[2]):
         raise InputError(f"--shard takes I/N, with I from 1 to N; not {options.shard!r}")
     if options.shard and options.until_decided:
         raise InputError("a race needs one runner that sees all results; use --jobs or --dask, not --shard")

@@ -12,7 +12,9 @@ from typing import Any
 from incumbent_adapters import fingerprints
 from incumbent_adapters.spec import Spec
 from incumbent_adapters.supervisor.orders import Job, Outcome, Setup, Survey
+from incumbent_proto import scratch
 from incumbent_proto.errors import Error, InputError
+from incumbent_proto.text import environment_without_tokens
 
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -30,8 +32,10 @@ class Slots:
     def __init__(self, setup: Setup, threads: int) -> None:
         self._setup, self._threads = setup, threads
         self._processes: dict[Connection, subprocess.Popen[bytes]] = {}
+        self._scratches: dict[Connection, Path] = {}
         self._idle: list[Connection] = []
         self._busy: dict[Connection, Any] = {}
+        scratch.clear_abandoned()
 
     def begin_survey(self) -> None:
         self._send(None)
@@ -60,6 +64,8 @@ class Slots:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(10)
             process.kill()
+        for path in self._scratches.values():
+            scratch.clear(path)
 
     def _fill(self, jobs: Iterator[Job], width: int) -> None:
         while len(self._busy) < width and (job := next(jobs, None)):
@@ -82,6 +88,7 @@ class Slots:
                 self._idle.append(connection)
             except (EOFError, ConnectionError):
                 reply = LOST
+                scratch.clear(self._scratches[connection])  # Its solver's processes would disturb the next runs.
             if isinstance(reply, Error):
                 raise reply
             ended.append((self._busy.pop(connection), reply))
@@ -89,7 +96,13 @@ class Slots:
 
     def _start(self) -> Connection:
         connection, theirs = Pipe()
-        environment = {"PYTHONHASHSEED": "0", **os.environ, **dict.fromkeys(_THREAD_LIMITS, str(self._threads))}
+        self._scratches[connection] = scratch.new_path()
+        environment = {
+            "PYTHONHASHSEED": "0",
+            **environment_without_tokens(),
+            **dict.fromkeys(_THREAD_LIMITS, str(self._threads)),
+            scratch.MARK: str(self._scratches[connection]),
+        }
         with theirs:
             self._processes[connection] = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "incumbent_adapters.supervisor", str(theirs.fileno())],

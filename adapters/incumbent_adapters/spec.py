@@ -82,9 +82,11 @@ class Spec(Struct, forbid_unknown_fields=True):
 @contextmanager
 def blaming(where: str, *also: type[BaseException]) -> Iterator[None]:
     """Report what goes wrong inside as a mistake in `where`."""
-    caught: tuple[type[BaseException], ...] = (ValueError, OSError, *also)
+    caught: tuple[type[BaseException], ...] = (ValueError, OSError, OverflowError, *also)
     try:
         yield
+    except MemoryError:
+        raise InputError(f"{where}: there is not enough memory to read it") from None
     except caught as error:
         plain = isinstance(error, InputError) or type(error) is ValueError or isinstance(error, tomllib.TOMLDecodeError)
         cause = error.strerror if isinstance(error, OSError) and str(error.filename) in where else None

@@ -4,21 +4,20 @@ import os
 import re
 import shutil
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from incumbent_adapters.files import GROWS_TOO_MUCH, room_to_unpack
 from incumbent_adapters.spec import blaming
-from incumbent_proto import limits
+from incumbent_proto import scratch
 from incumbent_proto.errors import InputError
 
 _PACKED = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 _MOST_FILES = 1_000_000
-_MOST_GROWTH, _FREE_BYTES = 200, 64 << 20
-"""A packed file may grow this many times, or to this size."""
 
 
 class Unpacker:
@@ -26,6 +25,8 @@ class Unpacker:
 
     def __init__(self) -> None:
         self._folders: dict[Path, Path] = {}
+        self._cleanup = ExitStack()
+        self._scratch: Path | None = None
 
     def files(self, path: Path) -> list[Path]:
         """The file, or those in the folder. Packed files among them are unpacked, but not those within those."""
@@ -45,24 +46,22 @@ class Unpacker:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        for folder in self._folders:
-            shutil.rmtree(folder.parent, ignore_errors=True)
+        self._cleanup.close()
         if isinstance(error, InputError):
             error.args = (self.as_given(str(error)),)
 
     def _unpack(self, packed: Path) -> Path:
-        folder = Path(tempfile.mkdtemp(prefix="incumbent-")) / (_PACKED.sub("", packed.name).strip(".") or "results")
+        self._scratch = self._scratch or self._cleanup.enter_context(scratch.folder())
+        folder = self._scratch / str(len(self._folders)) / (_PACKED.sub("", packed.name).strip(".") or "results")
         self._folders[folder] = packed
-        room = min(max(_MOST_GROWTH * packed.stat().st_size, _FREE_BYTES), limits.IMPORT_BYTES)
+        room = room_to_unpack(packed)
         with blaming(str(packed), tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
             for count, (name, size, source) in enumerate(_members(packed)):
                 parts = PurePosixPath(name.replace("\\", "/"))
                 if parts.is_absolute() or ".." in parts.parts or re.fullmatch("[A-Za-z]:.*", parts.parts[0]):
                     raise InputError(f"its member {name!r} would lie outside it")
                 if (room := room - size) < 0 or count > _MOST_FILES:
-                    raise InputError(
-                        f"it unpacks to over {_MOST_GROWTH} times its size; if you trust it, unpack it yourself"
-                    )
+                    raise InputError(GROWS_TOO_MUCH)
                 (folder / parts).parent.mkdir(parents=True, exist_ok=True)
                 with source, (folder / parts).open("wb") as target:
                     shutil.copyfileobj(source, target)

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from incumbent_proto import pb
+from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
 
 MANIFEST, FORMAT = "incumbent-archive.json", 1
@@ -39,11 +39,9 @@ def complete(folder: Path, experiment: str) -> None:
     """Add what people need to the files that the server has sent."""
     from importlib.metadata import version
 
-    from pyarrow import parquet
-
-    if source := parquet.ParquetFile(folder / "experiments.parquet").read()["source"][0].as_py():
+    if source := _columns(folder / "experiments.parquet", "source")["source"][0]:
         (folder / "experiment.toml").write_text(source, "utf-8")
-    runs = parquet.ParquetFile(folder / "runs.parquet").read(["solver", "status"]).to_pydict()
+    runs = _columns(folder / "runs.parquet", "solver", "status")
     counts = Counter(solver for solver, status in zip(*runs.values(), strict=True) if status != "running")
     queries = [
         "summary",
@@ -62,8 +60,17 @@ def complete(folder: Path, experiment: str) -> None:
     (folder / MANIFEST).write_text(json.dumps(manifest._asdict(), indent=2) + "\n")
 
 
+def _columns(path: Path, *names: str) -> dict[str, list[Any]]:
+    from pyarrow import parquet
+
+    with path.open("rb") as file:  # Arrow takes only paths that are UTF-8.
+        columns: dict[str, list[Any]] = parquet.ParquetFile(file).read(names).to_pydict()
+    return columns
+
+
 def checked_manifest(folder: Path) -> Manifest:
-    said = json.loads((folder / MANIFEST).read_bytes())
+    with (folder / MANIFEST).open("rb") as manifest_file:
+        said = json.loads(manifest_file.read(limits.MESSAGE_BYTES))
     if not isinstance(said, dict) or said.get("format") != FORMAT or said.keys() != set(Manifest._fields):
         raise InputError(f"{MANIFEST} is damaged, or from a later release of Incumbent")
     manifest = Manifest(**said)

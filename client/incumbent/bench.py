@@ -1,25 +1,29 @@
 """A connection to a store."""
 
 import atexit
+import math
 import os
-import platform
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from incumbent import queries
+from incumbent import places, queries, segments, waiting
 from incumbent.answer import FORMATS, Answer
-from incumbent.channel import Channel
+from incumbent.channel import PATIENCE, Channel
 from incumbent.experiment import Experiment
 from incumbent.instance import Instance
-from incumbent.journal import Journal
 from incumbent.shipper import Shipper
-from incumbent_proto import limits, pb
-from incumbent_proto.errors import ConflictError, Error, InputError, NotFoundError, UnavailableError
+from incumbent.waiting import Waiting
+from incumbent_proto import limits, pb, scratch
+from incumbent_proto.errors import ConflictError, DeliveryError, Error, InputError, NotFoundError, UnavailableError
+from incumbent_proto.folder import Folder
 from incumbent_proto.messages import Sense, fill, to_sense
+from incumbent_proto.text import for_terminal, storable
 
-_PATIENCE = 30.0
+_LONGEST_PATIENCE = 1e6
+"""Locks and gRPC cannot wait for ever."""
 Store = str | os.PathLike[str] | None
 
 
@@ -27,40 +31,40 @@ def connect(store: Store = None, *, token: str | None = None, patience: float | 
     """Connect to a folder, `grpc://HOST:PORT` or `grpcs://HOST:PORT`.
 
     The defaults are `INCUMBENT_STORE` (or else `./.incumbent`) and `INCUMBENT_TOKEN`. A folder is created if need be,
-    and needs no token. Queries and closing wait up to `patience` seconds for what has been recorded to be delivered.
+    and needs no token. Queries and closing wait up to `patience` seconds for a server that does not answer.
     """
     token = token or os.environ.get("INCUMBENT_TOKEN")
     try:
-        patience = patience or float(os.environ.get("INCUMBENT_PATIENCE") or _PATIENCE)
-    except ValueError:
-        raise InputError("INCUMBENT_PATIENCE must be a number of seconds") from None
-    return Bench(Channel(store_or_default(store), token and token.strip()), patience)
+        patience = float(patience or os.environ.get("INCUMBENT_PATIENCE") or PATIENCE)
+    except (ValueError, OverflowError):
+        patience = math.nan
+    if not patience > 0:
+        raise InputError("patience and INCUMBENT_PATIENCE are a positive number of seconds")
+    scratch.clear_abandoned()
+    return Bench(Channel(store_or_default(store), token and token.strip(), min(patience, _LONGEST_PATIENCE)))
 
 
 def store_or_default(store: Store) -> str:
+    if store == "":
+        raise InputError("the store's name is empty; leave it out to use the default")
     return os.fspath(store or os.environ.get("INCUMBENT_STORE") or ".incumbent")
 
 
 class Bench:
     """Use it in a `with` block, or call `close`."""
 
-    def __init__(self, channel: Channel, patience: float) -> None:
-        self.channel, self._patience, self.closed = channel, patience, False
-        try:
-            if channel.folder:
-                channel.folder.create()
-            (opened,) = channel.call("Open", pb.OpenRequest(), timeout=patience)
-            if channel.folder:
-                journals = channel.folder.journal
-            else:
-                from platformdirs import user_state_path
-
-                # Home folders are often shared between machines, and a memory map is not.
-                journals = user_state_path("incumbent") / "journal" / platform.node() / opened.store.encode().hex()
-            self._shipper = Shipper(channel, journals)
-        except OSError as error:
-            raise UnavailableError(f"cannot use {error.filename or channel.store}: {error.strerror}") from None
-        self.journal = Journal(journals, self._shipper.owner)
+    def __init__(self, channel: Channel) -> None:
+        self.channel, self._patience, self.closed = channel, channel.patience, False
+        if channel.folder:
+            _create(channel.folder)
+        (opened,) = channel.call("Open", pb.OpenRequest(), timeout=self._patience)
+        self._folder = channel.folder.journal if channel.folder else places.for_address(opened.store)
+        self._shipper = Shipper(channel, self._folder)
+        self.journal = self._shipper.journal
+        self._has_looked_around = False
+        if channel.folder:
+            places.remember(self._folder)
+        self._shipper.start()
         atexit.register(self._close_at_exit)
 
     def experiment(
@@ -81,6 +85,8 @@ class Bench:
         if instances is not None:
             listed = [instances] if isinstance(instances, str) else instances
             pool = [item if isinstance(item, Instance) else Instance(name=str(item)) for item in listed]
+            if not pool:
+                raise InputError("`instances` is empty; leave it out to keep the experiment's pool as it is")
             declaration.instances.extend(item.message() for item in pool)
             declaration.design.pool.extend(item.name for item in pool)
             fill(declaration.design, {"seed": seed})
@@ -131,7 +137,7 @@ class Bench:
         sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         imported = import_results(self, sources, experiment, queries.checked(queries.Import, **options))
         for note in imported.notes:
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(for_terminal(note), stacklevel=2)
         return self.experiment(imported.experiments[0])
 
     def status(self) -> Answer:
@@ -148,20 +154,74 @@ class Bench:
     def flush(self, patience: float | None = None) -> None:
         """Wait until the server has acknowledged everything that has been recorded."""
         self._shipper.flush(patience or self._patience)
+        if not self._has_looked_around and not self.channel.folder:
+            self._has_looked_around = True
+            for each in waiting.survey(folder for folder in places.of_addresses() if folder != self._folder):
+                if self._may_be_for_this_store(each):
+                    warnings.warn(for_terminal(each.describe(self.channel.name)), stacklevel=2)
 
-    def deliver(self, *, refused: bool = False) -> None:
-        """Deliver what earlier processes have left in this machine's journal, and with `refused` what was set aside."""
-        self._shipper.deliver(self._patience, refused=refused)
+    def check_journal(self) -> None:
+        """Raise `DeliveryError` if the journal has been removed or replaced, as with the store's folder."""
+        self._shipper.check()
+
+    def deliver(self, *, refused: bool = False, source: str | os.PathLike[str] | None = None) -> list[Waiting]:
+        """Deliver what earlier processes have left for this store, and with `refused` what it has refused.
+
+        `source` is the folder of another journal, to deliver as well. Raises `DeliveryError` if results that may be
+        meant for this store still wait anywhere on this machine. Returns what else waits, or is set aside.
+        """
+        self._has_looked_around = True
+        folder = self._folder if source is None else self._journal_in(Path(source))
+        self._shipper.deliver(self._patience, refused=refused and folder == self._folder)
+        if folder != self._folder:
+            shipper = Shipper(self.channel, folder)
+            try:
+                shipper.deliver(self._patience, refused=refused)
+            finally:
+                shipper.close(self._patience)
+        found = waiting.survey(dict.fromkeys([self._folder, folder, *places.of_folders(), *places.of_addresses()]))
+        if source is None:
+            stranded = list(filter(self._may_be_for_this_store, found))
+        else:
+            stranded = [each for each in found if each.waits and each.folder == folder]
+        if stranded:
+            texts = [each.describe(self.channel.name if each in stranded else None) for each in found]
+            raise DeliveryError("\n".join(["results that may be meant for this store are not delivered", *texts]))
+        return found
 
     def close(self) -> None:
-        """Deliver what is waiting. Raises `DeliveryError` if results were refused, or still wait in the journal."""
+        """Deliver what is waiting. Raises `DeliveryError` if any results have not arrived."""
         self.closed = True
         atexit.unregister(self._close_at_exit)
-        self.journal.close()
         try:
             self._shipper.close(self._patience)
         finally:
             self.channel.close()
+
+    def _journal_in(self, path: Path) -> Path:
+        """The journal that a user means: that folder, or the one in that store's folder."""
+        path = path.expanduser().resolve()
+        for folder in (Folder(path).journal, path):
+            if folder == self._folder.resolve():
+                return self._folder
+            if folder.is_dir() and (segments.listing(folder) or waiting.refused_files(folder)):
+                return folder
+        raise NotFoundError(f"nothing waits in {path}; `incumbent deliver` lists the folders in which results do")
+
+    def _may_be_for_this_store(self, found: Waiting) -> bool:
+        """A store that was restored from an archive has a new id, and perhaps a new address too."""
+        if not found.waits or found.store in (None, self.channel.name):
+            return found.waits
+        if found.folder == Folder(Path(str(found.store))).journal:
+            return False  # It lies in another store's folder.
+        return found.folder.name == self._folder.name or any(map(self._has_experiment, found.experiments))
+
+    def _has_experiment(self, name: str) -> bool:
+        try:
+            self.channel.call("Open", pb.OpenRequest(experiment=name))
+        except NotFoundError:
+            return False
+        return True
 
     def _close_at_exit(self, leaving: object = "") -> None:
         try:
@@ -178,3 +238,14 @@ class Bench:
             self.close()
         else:
             self._close_at_exit(error)  # A delivery error must not hide the error that is on its way out.
+
+
+def _create(folder: Folder) -> None:
+    if storable(str(folder.path)) != str(folder.path):
+        raise InputError(
+            f"the database cannot be kept in {folder.path}, whose name is not UTF-8; choose another --store"
+        )
+    try:
+        folder.create()
+    except OSError as error:
+        raise UnavailableError(f"cannot use the store {folder.path}: {error.strerror}") from None

@@ -54,7 +54,10 @@ class Counter:
             for _ in self._gate:
                 value = objective = function(x)
                 if type(value) is not float:
-                    objective = float(value) if isinstance(value, (float, int)) else as_float(value)
+                    try:
+                        objective = float(value) if isinstance(value, (float, int)) else as_float(value)
+                    except OverflowError:
+                        objective = as_float(value)  # It says what is wrong.
                 if sign * objective < run._cost:
                     if solution is None:
                         run._offer(objective, None, None, None)

@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from incumbent.bench import Bench
 
 
-def fetch(bench: "Bench", experiment: str, place: Callable[[str], Path], files: Sequence[str] = ()) -> dict[str, Path]:
-    """Download each experiment's files into its place."""
+def fetch(
+    bench: "Bench", experiment: str, place: Callable[[str], Path], files: Sequence[str] = (), *, texts: bool = True
+) -> dict[str, Path]:
+    """Download each experiment's files into its place. Without `texts`, logs and solutions are left out."""
     bench.flush()
     folders: dict[str, Path] = {}
-    for part in bench.channel.parts("Export", pb.ExportRequest(experiment=experiment, files=files)):
+    request = pb.ExportRequest(experiment=experiment, files=files, without_texts=not texts)
+    for part in bench.channel.parts("Export", request):
         if not re.fullmatch(r"[a-z]+\.(parquet|csv)", part.name):
             raise InputError(f"the server sent a file named {part.name!r}")
         (folder := folders.setdefault(part.experiment, place(part.experiment))).mkdir(exist_ok=True)

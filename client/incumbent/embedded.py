@@ -1,18 +1,24 @@
 """Finds the server of a store's folder, and starts one if there is none."""
 
 import importlib
+import json
 import os
 import platform
 import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack, closing, suppress
+from typing import Any
 
 from incumbent_proto.errors import UnavailableError
+from incumbent_proto.files import open_private
 from incumbent_proto.folder import Address, Folder
 from incumbent_proto.locks import Lock, is_held
+from incumbent_proto.text import environment_without_tokens
 
-_PATIENCE = 120
+_START_SECONDS = 120
+_POLL_SECONDS = 0.002
 
 
 def server_command(folder: Folder) -> list[str]:
@@ -20,12 +26,50 @@ def server_command(folder: Folder) -> list[str]:
     return [sys.executable, "-P", "-m", "incumbent_server", str(folder.path)]
 
 
-def join(folder: Folder) -> Address:
+class Embedded:
+    """Where the folder is full or read-only, a server of this connection's own answers questions and writes nothing."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._mutex = threading.Lock()
+        self._own: tuple[subprocess.Popen[bytes], Address] | None = None
+
+    def address(self) -> Address:
+        if self._own is None:
+            try:
+                return _join(self._folder)
+            except UnavailableError:
+                if not self._folder.obstacle() or is_held(self._folder.server_lock):
+                    raise
+        with self._mutex:
+            if self._own is None or self._own[0].returncode is not None:
+                self.close()
+                if not self._folder.obstacle():
+                    return _join(self._folder)
+                self._own = _start_reading(self._folder)
+            return self._own[1]
+
+    def close(self) -> None:
+        own, self._own = self._own, None
+        if own and own[0].stdin:
+            own[0].stdin.close()  # That ends it.
+
+
+def _join(folder: Folder) -> Address:
     try:
-        with Lock(folder.start_lock):
-            address = _await_server(folder)
+        with ExitStack() as stack:
+            deadline = time.monotonic() + _START_SECONDS
+            if folder.is_read_only():
+                address = folder.read_address() if is_held(folder.server_lock) else None
+            else:
+                lock = stack.enter_context(closing(Lock(folder.start_lock)))
+                while not lock.acquire(wait=False):
+                    _wait(folder, deadline)
+                address = _await_server(folder, deadline)
     except OSError as error:
         raise UnavailableError(f"cannot use the store {folder.path}: {error.strerror}") from None
+    if address is None:
+        raise UnavailableError(f"the store {folder.path} is read-only")
     if address.host != platform.node():
         raise UnavailableError(
             f"the store {folder.path} is open on the host {address.host}; "
@@ -34,33 +78,56 @@ def join(folder: Folder) -> Address:
     return address
 
 
-def _await_server(folder: Folder) -> Address:
-    deadline = time.monotonic() + _PATIENCE
+def _wait(folder: Folder, deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise UnavailableError(f"the server of {folder.path} did not answer in {_START_SECONDS} s; see {folder.log}")
+    time.sleep(_POLL_SECONDS)
+
+
+def _await_server(folder: Folder, deadline: float) -> Address:
     server = None
-    while time.monotonic() < deadline:
-        if is_held(folder.server_lock):
-            if address := folder.read_address():
-                return address
-        elif server is None:
-            server = _start(folder)
-            importlib.import_module("grpc")  # Needed next, and the wait is free.
-        elif server.returncode is not None:
-            cause = folder.log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise UnavailableError(f"the server of {folder.path} did not start: {cause}")
-        time.sleep(0.002)
-    raise UnavailableError(f"the server of {folder.path} did not answer in {_PATIENCE} s; see {folder.log}")
+    with ExitStack() as stack:
+        while True:
+            if is_held(folder.server_lock):
+                if address := folder.read_address():
+                    return address
+            elif server is None:
+                folder.address.unlink(missing_ok=True)
+                with open(folder.log, "ab", opener=open_private) as log:
+                    server = _start(folder, [], stdin=subprocess.DEVNULL, stderr=log)
+                assert server.stdout
+                stack.enter_context(server.stdout)
+                importlib.import_module("grpc")  # Needed next, and the wait is free.
+            elif server.returncode is not None:
+                assert server.stdout
+                raise _failure(folder, server.stdout.read())
+            _wait(folder, deadline)
 
 
-def _start(folder: Folder) -> subprocess.Popen[bytes]:
-    folder.address.unlink(missing_ok=True)
-    with folder.log.open("ab") as log:
-        server = subprocess.Popen(
-            server_command(folder),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd=os.sep,
-            start_new_session=True,
-        )
+def _start_reading(folder: Folder) -> tuple[subprocess.Popen[bytes], Address]:
+    server = _start(folder, ["--read-only"], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert server.stdout
+    with server.stdout:
+        said = server.stdout.readline()
+    with suppress(ValueError):
+        return server, Address(**json.loads(said))
+    raise _failure(folder, said)
+
+
+def _start(folder: Folder, options: list[str], **streams: Any) -> subprocess.Popen[bytes]:
+    """It says through a pipe why it cannot start, since its log may be on the disk that is full."""
+    server = subprocess.Popen(
+        [*server_command(folder), *options],
+        stdout=subprocess.PIPE,
+        cwd=os.sep,
+        env=environment_without_tokens(),
+        start_new_session=True,
+        **streams,
+    )
     threading.Thread(target=server.wait, daemon=True).start()
     return server
+
+
+def _failure(folder: Folder, said: bytes) -> UnavailableError:
+    cause = said.decode(errors="replace").strip() or folder.obstacle() or f"see {folder.log}"
+    return UnavailableError(f"the server of {folder.path} did not start: {cause}")

@@ -22,7 +22,8 @@ from incumbent.shipper import FOREIGN
 from incumbent_proto import limits, pb
 from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError
-from incumbent_proto.messages import Sense, fill, to_scalars, to_sense
+from incumbent_proto.messages import Sense, fill, to_float, to_scalars, to_sense
+from incumbent_proto.text import brief, storable
 
 if TYPE_CHECKING:
     from incumbent.bench import Bench
@@ -85,6 +86,7 @@ class Experiment:
             raise InputError("the connection is closed; record inside its `with` block")
         limits.check_name("solver", solver)
         limits.check_name("instance", instance)
+        self._journal.check_not_rescued()
         limit = budget if isinstance(budget, Budget) else parse_budget(budget)
         try:
             start = pb.Start(
@@ -94,8 +96,10 @@ class Experiment:
                 budget_evaluations=limit.evaluations,
                 started=time.time(),
             )
-        except (TypeError, ValueError):
-            raise InputError(f"a seed is a whole number from 0 to 2⁶⁴−1, not {seed!r}") from None
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"a seed is a whole number from 0 to 2⁶⁴−1, and a budget a time or a count; the seed is {brief(seed)}"
+            ) from None
         start.solver.name, start.instance.name = solver, instance
         if version is not None or params:
             start.solver.params = params_text(params or {})
@@ -104,7 +108,7 @@ class Experiment:
         if sense and to_sense(sense) != known_sense:
             raise ConflictError(f"the instance {instance!r} has the opposite sense")
         if best_known is not None or features:
-            known = None if best_known is None else float(best_known)
+            known = None if best_known is None else to_float(best_known)
             start.instance.MergeFrom(pb.Instance(best_known=known, features=to_scalars(features)))
         return Run(self._journal, start, limit)
 
@@ -129,9 +133,12 @@ class Experiment:
         export(self.bench, self.name, Path(path), format, events=events)
 
     def delete(self, *, solver: queries.Names = None, status: str | None = None, run: str | None = None) -> int:
-        """Delete these runs, or with no argument the experiment, at once. Returns how many runs that was."""
+        """Delete these runs, or with no argument the experiment, at once. Returns how many runs that was.
+
+        An empty list or text is refused, so a filter that came out empty never deletes everything.
+        """
+        request = deletion(self.name, solver, status, run)
         self.bench.flush()
-        request = fill(pb.DeleteRequest(experiment=self.name), {"solvers": solver, "status": status, "run": run})
         request.confirm = self.bench.channel.call("Delete", request)[0].runs
         return int(self.bench.channel.call("Delete", request)[0].runs)
 
@@ -146,6 +153,12 @@ class Experiment:
 
     def __repr__(self) -> str:
         return f"<Experiment {self.name!r}>"
+
+
+def deletion(experiment: str, solver: queries.Names, status: str | None, run: str | None) -> pb.DeleteRequest:
+    filters = {"solvers": solver, "status": status, "run": run}
+    whole = all(value is None for value in filters.values())
+    return fill(pb.DeleteRequest(experiment=experiment, whole=whole), filters)
 
 
 def params_text(params: Mapping[str, Any]) -> str:
@@ -167,7 +180,7 @@ def params_text(params: Mapping[str, Any]) -> str:
         return {type(value).__qualname__: vars(value)} if " at 0x" in str(value) else str(value)
 
     try:
-        return json.dumps(dict(params), sort_keys=True, default=plain, ensure_ascii=False) if params else ""
+        return storable(json.dumps(dict(params), sort_keys=True, default=plain, ensure_ascii=False)) if params else ""
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"cannot write the parameters as JSON: {error}") from None
 
@@ -175,7 +188,7 @@ def params_text(params: Mapping[str, Any]) -> str:
 def version_of(label: str | None, details: str) -> str:
     """A version: the label that people gave it, and a fingerprint of whatever else tells it apart."""
     fingerprint = hashlib.sha256(details.encode()).hexdigest()[:10] if details else ""
-    return "+".join(part for part in ("" if label is None else str(label), fingerprint) if part)
+    return "+".join(part for part in ("" if label is None else storable(str(label)), fingerprint) if part)
 
 
 @lru_cache(maxsize=256)

@@ -1,11 +1,11 @@
 """Takes an experiment out of the store. What is written appears whole, or not at all."""
 
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from incumbent import archives, iohprofiler, queries
 from incumbent.downloads import fetch, file_name
+from incumbent_proto import scratch
 from incumbent_proto.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -23,9 +23,11 @@ def export(bench: "Bench", experiment: str, path: Path, format: str | None, *, e
         raise InputError("--all writes archives, and --events is for csv and parquet")
     if path.exists() and (any(path.iterdir()) if path.is_dir() else format not in _FORMATS[:2]):
         raise InputError(f"{path} is already there; remove it, or choose another name")
-    path.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".export-") as scratch:
-        draft = Path(scratch) / "draft"
+    parent = path.absolute().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    scratch.clear_abandoned(parent)
+    with scratch.folder(scratch.new_path(parent)) as folder:
+        draft = folder / "draft"
         if format == "archive":
             draft.mkdir()
             for name, folder in fetch(
@@ -43,5 +45,6 @@ def export(bench: "Bench", experiment: str, path: Path, format: str | None, *, e
             from pyarrow import parquet
 
             table = bench.ask(experiment, queries.Events() if events else queries.Runs()).table
-            parquet.write_table(table if events else table.filter(table["counted"]), draft, compression="zstd")
+            with draft.open("wb") as file:  # Arrow takes only paths that are UTF-8.
+                parquet.write_table(table if events else table.filter(table["counted"]), file, compression="zstd")
         draft.replace(path)

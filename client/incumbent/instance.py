@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from incumbent_proto import pb
-from incumbent_proto.messages import Sense, to_scalars, to_sense
+from incumbent_proto.messages import Sense, to_float, to_scalars, to_sense
+from incumbent_proto.text import storable
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,9 @@ class Instance:
 
     def message(self, checksum: str = "") -> pb.Instance:
         return pb.Instance(
-            name=self.name,
+            name=storable(self.name),
             sense=to_sense(self.sense),
-            best_known=self.best_known,
+            best_known=None if self.best_known is None else to_float(self.best_known),
             features=to_scalars(self.features),
             checksum=checksum,
         )

@@ -1,17 +1,16 @@
 """The journal: buffer, crash record and offline spool in one.
 
 Each process appends to memory-mapped segments of its own, so a report costs no system call and survives `kill -9`.
-A segment, `OWNER-WRITER.NUMBER.segment`, is a magic word, the offset up to which it is complete, and then frames:
-a kind, a length, and a payload padded to 8 bytes. The writer holds `OWNER-WRITER.lock` for as long as it lives.
+`frames.py` has the layout of a segment, and `segments.py` that of the folder.
 """
 
 import mmap
 import os
 import random
-import struct
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import repeat, starmap
@@ -19,21 +18,17 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+from incumbent import places, segments
+from incumbent.frames import CONTINUED, EVENTS, GROWING, HEAD, MAGIC, MARK, MESSAGE, START, TRACE, seal
 from incumbent.provenance import describe_process
-from incumbent_proto import pb
+from incumbent_proto import limits, pb
 from incumbent_proto.errors import DeliveryError, InputError
+from incumbent_proto.files import leads_to, open_private
 from incumbent_proto.locks import Lock
 from incumbent_proto.messages import EVENT
 
-MAGIC = b"INCJRNL1"
-START = 16
-FRAME = struct.Struct("<II")
-MESSAGE, EVENTS = 1, 2
-"""The kinds of frame: a serialised message, or a `TRACE` header and that run's events."""
-TRACE = struct.Struct("<24sQ")
-GROWING = 0xFFFFFFFF
-"""The length of an events frame that reaches to the complete offset."""
 _SMALLEST, _LARGEST = 64 << 10, 4 << 20
+_LARGEST_MESSAGE = limits.MESSAGE_BYTES // 2
 _pack_event = EVENT.pack_into
 
 
@@ -68,10 +63,13 @@ class Journal:
         """A system call for each id would hand the interpreter to another thread."""
         self._lock: Lock | None = None
         self._map: Any = b""
-        self._complete: Any = None
+        self._words: Any = None
+        """The map as 64-bit words. Storing one is atomic, so a reader never sees half of an offset or a seal."""
+        self._path, self._opened = "", os.stat_result((0,) * 10)
         self._number = self._at = self._last = self._frame = 0
         self._trace: Trace | None = None
         self._first_frame = b""
+        self._is_rescued = False
 
     def __reduce__(self) -> tuple[Callable[[Path, str], "Journal"], tuple[Path, str]]:
         return _unpickled, (self.folder, self.owner)
@@ -80,9 +78,21 @@ class Journal:
         """A new attempt, which only this process can write."""
         return Trace(self._ids.randbytes(12).hex(), self.writer)
 
+    @property
+    def name(self) -> str:
+        """What its files' names start with."""
+        return f"{self.owner}-{self.writer}"
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """The number of its last segment, and how far that is written."""
+        return self._number - 1, self._at
+
     def message(self, payload: bytes) -> None:
+        if len(payload) > _LARGEST_MESSAGE:
+            raise InputError(f"what is said about one run is limited to {_LARGEST_MESSAGE >> 20} MiB")
         with self.mutex:
-            self._append(MESSAGE, payload, len(payload))
+            self._append(MESSAGE, payload, seal(MESSAGE, payload))
 
     def event(self, trace: Trace, seconds: float, evaluations: float, objective: float, bound: float) -> None:
         """Append an event. The caller holds `mutex`."""
@@ -90,7 +100,7 @@ class Journal:
         if trace is not self._trace or at > self._last:
             at = self._open_frame(trace)
         _pack_event(self._map, at, seconds, evaluations, objective, bound)
-        self._at = self._complete[0] = at + 32
+        self._at = self._words[1] = at + 32
         trace.count += 1
 
     def check(self, trace: Trace) -> None:
@@ -98,6 +108,20 @@ class Journal:
             raise InputError("this run has ended; report inside its `with` block")
         if trace.writer != self.writer:
             raise InputError("a run takes reports only from its own process, and only until the connection is closed")
+
+    def confirm(self) -> None:
+        """Raise `DeliveryError` if the file that it writes to was removed or replaced, after saving what that held."""
+        if self._path and not leads_to(self._path, self._opened):
+            with self.mutex:
+                self._rescue()
+        self.check_not_rescued()
+
+    def check_not_rescued(self) -> None:
+        if self._is_rescued:
+            raise DeliveryError(
+                "the journal was removed or replaced while runs were being recorded, as happens with a store's "
+                f"folder, so the store may lack some\n{places.advice_on_rescued(self.owner)}"
+            )
 
     def close(self) -> None:
         """Stop writing. Attempts that have not ended become interrupted."""
@@ -115,41 +139,65 @@ class Journal:
         self._trace = trace
         return self._at
 
-    def _append(self, kind: int, payload: bytes, length: int) -> None:
+    def _append(self, kind: int, payload: bytes, sealed: int) -> None:
         if self._trace is not None:
-            FRAME.pack_into(self._map, self._frame, EVENTS, self._at - self._frame - FRAME.size)
+            self._words[self._frame // 8 + 1] = seal(EVENTS, self._map[self._frame + HEAD.size : self._at])
             self._trace = None
-        size = FRAME.size + (len(payload) + 7 & -8)
-        if self._at + size > self._last:
+        size = HEAD.size + (len(payload) + 7 & -8)
+        if self._at + size > self._last and kind != CONTINUED:
             self._next_segment(size)
         at = self._frame = self._at
-        self._map[at : at + FRAME.size + len(payload)] = FRAME.pack(kind, length) + payload
-        self._at = self._complete[0] = at + size
+        self._map[at : at + HEAD.size + len(payload)] = HEAD.pack(kind, MARK, sealed) + payload
+        self._at = self._words[1] = at + size
 
     def _next_segment(self, room: int) -> None:
-        name = f"{self.owner}-{self.writer}"
+        self._rescue()
+        if self._preface and not self._first_frame:
+            recorder = describe_process(self._jobs)
+            recorder.id = self.writer
+            self._first_frame = pb.RecordRequest(recorders=[recorder]).SerializeToString()
+        size = min(_SMALLEST << min(self._number, 10), _LARGEST) + room + (len(self._first_frame) + 7 & -8)
+        self._last = 0  # If this fails, the next report tries again.
+        self._create((MAGIC + START.to_bytes(8, sys.byteorder)).ljust(size, b"\0"), self._number, START)
+        if self._first_frame:
+            self._append(MESSAGE, self._first_frame, seal(MESSAGE, self._first_frame))
+
+    def _create(self, contents: bytes, number: int, at: int) -> None:
+        """Write a segment and map it. Its bytes are real, so that a full disk is an error here and no SIGBUS later."""
+        draft, path = segments.draft_path(self.folder, self.name), segments.segment_path(self.folder, self.name, number)
         try:
             if self._lock is None:
-                if self._preface:
-                    recorder = describe_process(self._jobs)
-                    recorder.id = self.writer
-                    self._first_frame = pb.RecordRequest(recorders=[recorder]).SerializeToString()
-                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._lock = Lock(self.folder / f"{name}.lock")
+                self.folder.mkdir(mode=0o700, exist_ok=True)
+                self._lock = Lock(segments.lock_path(self.folder, self.name))
                 self._lock.acquire()
-            size = min(_SMALLEST << min(self._number, 10), _LARGEST) + room + len(self._first_frame)
-            with (self.folder / f"{name}.{self._number:08}.segment").open("a+b") as file:
-                # Real bytes, not a sparse file: a full disk must be an error here, not a SIGBUS later.
-                file.write(MAGIC.ljust(size, b"\0")[file.tell() :])
-                file.flush()
-                self._map = mmap.mmap(file.fileno(), size)
+            with open(draft, "wb", opener=open_private) as file:
+                file.write(contents)
+            if self._path and number == self._number and self._at + HEAD.size <= len(self._map):
+                self._append(CONTINUED, b"", seal(CONTINUED, b""))
+            draft.replace(path)
+            with path.open("r+b") as file:
+                mapped, opened = mmap.mmap(file.fileno(), 0), os.fstat(file.fileno())
         except OSError as error:
-            self._last = 0
+            with suppress(OSError):
+                draft.unlink()
             raise DeliveryError(f"cannot write to the journal in {self.folder}: {error.strerror}") from None
-        self._complete = memoryview(self._map)[len(MAGIC) : START].cast("Q")
-        self._number, self._at, self._last = self._number + 1, START, size - EVENT.size
-        if self._first_frame:
-            self._append(MESSAGE, self._first_frame, len(self._first_frame))
+        self._lock.sign(".")
+        words, name = memoryview(mapped).cast("Q"), str(path)
+        last = len(contents) - EVENT.size - HEAD.size  # There is always room to say that the segment is continued.
+        # No call stands among these lines, so Ctrl-C cannot come between them.
+        self._map, self._words, self._path, self._opened = mapped, words, name, opened
+        self._number, self._at, self._last = number + 1, at, last
+
+    def _rescue(self) -> None:
+        """If its file has gone, move what is still in memory to a safe place, and go on writing there."""
+        if not self._path or leads_to(self._path, self._opened):
+            return
+        if self._lock:
+            self._lock.close()
+        self.folder, self._lock, self._is_rescued = places.rescued(self.owner), None, True
+        with suppress(OSError):  # Writing names the cause.
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._create(self._map[:], self._number - 1, self._at)
 
 
 @cache

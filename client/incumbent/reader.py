@@ -1,13 +1,17 @@
-"""Reads one writer's journal while it is being written."""
+"""Reads journals, also while they are being written."""
 
 import mmap
+import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from incumbent.journal import EVENTS, FRAME, MAGIC, MESSAGE, START, TRACE
+from incumbent import segments
+from incumbent.frames import CONTINUED, DAMAGE, EVENTS, MESSAGE, START, TRACE, Contents
+from incumbent.segments import Segment
 from incumbent_proto.errors import DeliveryError
 from incumbent_proto.messages import EVENT
 
@@ -18,55 +22,113 @@ class Events(NamedTuple):
     packed: bytes
 
 
-def segments(folder: Path, writer: str = "*") -> dict[str, list[Path]]:
-    """The segments of each writer, in order. A listing can miss a file that is new, so gaps are filled."""
-    numbers: dict[str, list[int]] = {}
-    for path in folder.glob(f"{writer}.[0-9]*.segment"):
-        name, number, _ = path.name.rsplit(".", 2)
-        numbers.setdefault(name, []).append(int(number))
-    return {
-        name: [folder / f"{name}.{number:08}.segment" for number in range(min(found), max(found) + 1)]
-        for name, found in sorted(numbers.items())
-    }
+class Harm(Enum):
+    HEADER = "has a damaged header"
+    COPY = "is a stray copy"
+    FRAMES = "is damaged or cut short"
+    MISSING = "has been removed"
+
+
+class Fault(NamedTuple):
+    path: Path
+    harm: Harm
+
+    @property
+    def loses_results(self) -> bool:
+        return self.harm in (Harm.FRAMES, Harm.MISSING)
+
+
+class UnreadableError(DeliveryError):
+    """A segment that may well be sound, so it must stay where it is."""
+
+
+Item = bytes | Events | Fault
 
 
 @dataclass(slots=True)
 class Reader:
-    """A place in a writer's segments. Copy it to be able to go back."""
+    """A place in one writer's segments. Copy it to be able to go back."""
 
-    segment: str = ""
+    folder: Path
+    writer: str
+    is_alone: bool
+    """Whether no other process delivers this writer's segments, so that any that is missing is lost."""
+    segment: Segment | None = None
     frame: int = START
     offset: int = START
     """How far it has read. That is inside the frame at `frame`, if that frame may still grow."""
+    is_continued: bool = False
 
-    def read(self, path: Path) -> Iterator[bytes | Events]:
-        """The messages and events of a segment that have not been read yet."""
-        if path.name < self.segment:
+    def read(self, listed: list[Segment], *, ended: bool) -> Iterator[Item]:
+        """What has not been read yet. `ended` says that the writer had ended before its segments were `listed`."""
+        ahead = [each for each in listed if (ended or not each.is_copy) and (not self.segment or each >= self.segment)]
+        if self.segment and self.segment not in ahead and not self.is_continued:
+            yield from self._missing(self.segment.number)
+        for segment, following in zip_longest(ahead, ahead[1:]):
+            if segment != self.segment:
+                expected = self.segment.number + 1 if self.segment else 0
+                if segment.number > expected:
+                    if not ended and self._path(expected).exists():
+                        return  # A listing can miss a file that is new.
+                    yield from self._missing(expected)
+                self.go_to(segment)
+            yield from self._read_segment(segment, ended, is_last=not following or following.number == segment.number)
+        if ended and self.is_continued and self.segment and not segments.draft_path(self.folder, self.writer).exists():
+            yield from self._missing(self.segment.number + 1)
+        if ended and not listed and segments.lock_path(self.folder, self.writer).exists():
+            yield Fault(self._path(self.segment.number if self.segment else 0), Harm.MISSING)
+
+    def go_to(self, segment: Segment | None) -> None:
+        self.segment, self.frame, self.offset, self.is_continued = segment, START, START, False
+
+    def passed(self, listed: list[Segment]) -> list[Segment]:
+        """The segments that it has read and left behind."""
+        return [each for each in listed if self.segment and each.number < self.segment.number and not each.is_copy]
+
+    def _path(self, number: int) -> Path:
+        return segments.segment_path(self.folder, self.writer, number)
+
+    def _missing(self, number: int) -> Iterator[Fault]:
+        # Others delete what they have delivered in order, so they leave no gap behind a segment that is still there.
+        if self.is_alone or (self.segment and self.segment.path.exists()):
+            yield Fault(self._path(number), Harm.MISSING)
+
+    def _read_segment(self, segment: Segment, ended: bool, *, is_last: bool) -> Iterator[Item]:
+        path = segment.path
+        try:
+            with path.open("rb") as file:
+                is_stub = os.fstat(file.fileno()).st_size < START
+                data = None if is_stub else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except FileNotFoundError:
+            yield from self._missing(segment.number)
             return
-        if path.name > self.segment:
-            self.segment, self.frame, self.offset = path.name, START, START
-        base, data = self.frame, b""
-        # Another connection may have delivered the file, and its writer may not have filled it yet.
-        with (
-            suppress(FileNotFoundError, ValueError, TypeError),
-            path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
-        ):
-            if mapped[: len(MAGIC)].strip(b"\0") not in (MAGIC, b""):
-                raise DeliveryError(f"{path} is not a journal that this version of Incumbent can read")
-            with memoryview(mapped)[len(MAGIC) : START].cast("Q") as header:
-                complete = header[0]
-            if complete > self.offset:
-                data = mapped[base:complete]
-        at, seen = 0, self.offset - base
-        while at + FRAME.size <= len(data):
-            kind, length = FRAME.unpack_from(data, at)
-            start = at + FRAME.size
-            end = min(start + length, len(data))
-            self.frame, at = base + at, end + 7 & -8
-            self.offset = base + at
+        except OSError as error:
+            raise UnreadableError(f"cannot read the journal {path}: {error.strerror}") from None
+        if segment.is_copy:
+            yield Fault(path, Harm.COPY)
+        if data is None:
+            if ended or not is_last:
+                yield Fault(path, Harm.FRAMES)
+            return
+        with data:
+            contents = Contents(data)
+            if contents.is_from_later_release:
+                raise UnreadableError(f"the journal {path} is from a later release; upgrade Incumbent to deliver it")
+            if not contents.has_sound_magic:
+                yield Fault(path, Harm.HEADER)
+            if not contents.has_sound_length and (ended or contents.has_seals):
+                yield Fault(path, Harm.FRAMES)
+            if contents.has_sound_length or ended or not is_last:
+                yield from self._read_frames(path, data, contents, finished=ended or not is_last)
+        if contents.has_seals and not is_last and not self.is_continued and not segment.is_copy:
+            yield Fault(path, Harm.FRAMES)
+
+    def _read_frames(self, path: Path, data: mmap.mmap, contents: Contents, *, finished: bool) -> Iterator[Item]:
+        for kind, at, start, end in contents.frames(self.frame, finished=finished):
+            seen = self.offset
+            self.offset = end + 7 & -8
+            self.frame = at if kind == EVENTS else self.offset
             if kind == MESSAGE:
-                self.frame = self.offset
                 yield data[start:end]
             elif kind == EVENTS:
                 run, first = TRACE.unpack_from(data, start)
@@ -74,11 +136,26 @@ class Reader:
                 skipped = max(seen - start, 0)
                 if start + skipped < end:
                     yield Events(run.decode(), first + skipped // EVENT.size, data[start + skipped : end])
-            else:
-                return  # The machine lost power before this page reached the disk.
+            elif kind == CONTINUED:
+                self.is_continued = True
+            elif kind == DAMAGE:
+                yield Fault(path, Harm.FRAMES)
 
-    def discard(self, paths: list[Path]) -> None:
-        """Delete the segments that it has left behind."""
-        for path in paths:
-            if path.name < self.segment:
-                path.unlink(missing_ok=True)
+
+class Drain:
+    """Empties a private journal, which nothing ships."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.readers: dict[str, Reader] = {}
+
+    def items(self) -> Iterator[bytes | Events]:
+        """What has been written since the last call."""
+        for writer, listed in segments.listing(self._folder).items():
+            reader = self.readers.setdefault(writer, Reader(self._folder, writer, is_alone=True))
+            for item in reader.read(listed, ended=False):
+                if isinstance(item, Fault):
+                    raise DeliveryError(f"the journal {item.path} {item.harm.value}")
+                yield item
+            for segment in reader.passed(listed):
+                segment.path.unlink()

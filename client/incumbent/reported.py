@@ -6,13 +6,14 @@ from typing import Any
 
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
+from incumbent_proto.messages import to_float
 
 
 def as_float(value: Any) -> float:
     """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient. None is NaN."""
     try:
         if isinstance(value, (float, int, Real)):
-            return float(value)
+            return to_float(value)
         if value is None:
             return math.nan
         if isinstance(value, list | tuple):
@@ -22,6 +23,8 @@ def as_float(value: Any) -> float:
         if hasattr(value, "filled"):  # NumPy's masked value would read as 0.
             value = value.astype(float).filled(math.nan)
         return float(value.item() if hasattr(value, "item") else value)
+    except InputError:
+        raise
     except (TypeError, ValueError, OverflowError, RuntimeError):
         raise InputError(
             f"expected one real number, not {value!r:.60}; with run.wrap(f, batch=True), one for each point"
@@ -34,7 +37,7 @@ def encode_solution(solution: Any) -> bytes:
 
     try:
         encoded = json.encode(solution, enc_hook=lambda value: value.tolist())
-    except (TypeError, AttributeError, ValueError):
+    except (TypeError, AttributeError, ValueError, OverflowError):
         raise InputError(f"a solution is text, or numbers, lists, dicts and arrays; not {solution!r:.60}") from None
     if len(encoded) > limits.SOLUTION_BYTES:
         raise InputError(f"this solution takes {len(encoded):,} bytes, and the limit is {limits.SOLUTION_BYTES:,}")

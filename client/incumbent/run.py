@@ -13,7 +13,8 @@ from incumbent.journal import Journal
 from incumbent.reported import as_float, decode_solution, encode_solution
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
-from incumbent_proto.messages import PROOFS, SIGNS, STATUSES
+from incumbent_proto.messages import PROOFS, SIGNS, STATUSES, to_float
+from incumbent_proto.text import brief
 
 F = TypeVar("F", bound=Callable[..., Any])
 _NAN, _INF, _MINUS_INF = math.nan, math.inf, -math.inf
@@ -42,9 +43,9 @@ class Run:
         self.seed = start.seed if start.HasField("seed") else None
         self.budget = budget
         self.solution: bytes | None = None
-        """The latest solution, as JSON."""
+        """The solution of the best objective that came with one, as JSON."""
         self.solution_objective: float | None = None
-        """The incumbent's objective when that solution was reported."""
+        """That objective. A solution that is reported by itself belongs to the incumbent."""
         self.status, self.gap, self.absolute_gap = "finished", 0.0, 0.0
         self._journal, self._trace = journal, journal.trace()
         self._sign = float(SIGNS[start.instance.sense])
@@ -124,12 +125,14 @@ class Run:
         if type(given := objective) is not float:
             objective = as_float(objective)
         self._offer(objective, bound, evaluations, seconds)
-        if solution is not None and (self._sign * objective == self._cost or given is None):
-            self.keep(encode_solution(solution))
+        if solution is not None and given is None:
+            self.keep(self.objective, encode_solution(solution))
+        elif solution is not None and self._sign * objective == self._cost:
+            self.keep(objective, encode_solution(solution))
         if status is not None:
             if status not in PROOFS:
                 raise InputError(f"status claims a proof, one of {', '.join(PROOFS)}; not {status!r}")
-            if not all(isinstance(each, Real) and float(each) >= 0 for each in (gap, absolute_gap)):
+            if not all(isinstance(each, Real) and to_float(each) >= 0 for each in (gap, absolute_gap)):
                 raise InputError(
                     f"gap and absolute_gap are numbers from 0 up; not {gap!r:.30} and {absolute_gap!r:.30}"
                 )
@@ -148,9 +151,12 @@ class Run:
         keep = (lambda x: x) if solution else None
         return cast(F, self._counter.wrap_batch(function) if batch else self._counter.wrap(function, keep))
 
-    def keep(self, solution: bytes) -> None:
-        """Take JSON as the incumbent's solution."""
-        self.solution, self.solution_objective = solution, self.objective
+    def keep(self, objective: float | None, solution: bytes) -> None:
+        """Take JSON as the solution of an objective, unless another thread has already brought a better one."""
+        with self._journal.mutex:
+            kept = self.solution_objective
+            if kept is None or (objective is not None and self._sign * objective <= self._sign * kept):
+                self.solution, self.solution_objective = solution, objective
 
     def end(self, end: pb.End) -> None:
         """Write the end record. Leaving the `with` block does this."""
@@ -164,6 +170,8 @@ class Run:
         if self.solution is not None and not end.solution:
             solution = self.solution.decode()
             end.solution = decode_solution(self.solution) if solution[0] == '"' else solution
+            if not end.reason and not end.verified and self.solution_objective not in (None, self.objective):
+                end.reason = f"its solution was reported at the earlier objective {self.solution_objective:.15g}"
         with self._journal.mutex:
             self._trace.writer, end.events = "", self._trace.count
         self._finish(end)
@@ -220,7 +228,7 @@ class Run:
     def _set_count(self, evaluations: int) -> float:
         if not evaluations <= self._evaluations:
             if not 0 <= evaluations <= limits.EVALUATIONS:
-                raise InputError(f"evaluations must be a count, not {evaluations!r}")
+                raise InputError(f"evaluations must be a count, not {brief(evaluations)}")
             self._evaluations = evaluations
         return self._evaluations
 
@@ -238,3 +246,4 @@ class Run:
 
     def _finish(self, end: pb.End) -> None:
         self._journal.message(pb.RecordRequest(reports=[pb.RunReport(run=self.id, end=end)]).SerializeToString())
+        self._journal.confirm()

@@ -1,4 +1,4 @@
-"""Delivers journals to the server, and deletes what has been acknowledged."""
+"""Delivers a connection's journal in the background, and says so if anything has not arrived."""
 
 import math
 import os
@@ -6,21 +6,21 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
 from pathlib import Path
 from weakref import WeakSet
 
+from incumbent import places, segments, waiting
 from incumbent.channel import Channel
-from incumbent.reader import Events, Reader, segments
-from incumbent_proto import pb
-from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError, UnavailableError
-from incumbent_proto.locks import Lock, is_held
+from incumbent.courier import Courier
+from incumbent.journal import Journal
+from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError
+from incumbent_proto.locks import Lock, is_abandoned
+from incumbent_proto.text import count, for_terminal
 
-_BATCH_BYTES = 6 << 20
 _PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _CALL_SECONDS = 120
+_SHOWN = 10
 FOREIGN = "a worker process can record through its parent's connection, but must connect() itself to ask questions"
 
 
@@ -28,181 +28,173 @@ class Shipper:
     """Ships what its connection and that connection's children write, and what ended connections have left."""
 
     def __init__(self, channel: Channel, folder: Path) -> None:
-        self.folder, self.owner = folder, os.urandom(8).hex()
-        self._channel = channel
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._lock = Lock(folder / f"{self.owner}.owner")
-        self._lock.acquire()
-        self._owners = {self.owner}
-        self._answerable = {self.owner}
-        """The owners whose undelivered or refused results are an error here."""
-        self._gave_up, self._failures = -math.inf, 0
-        self._readers: dict[str, Reader] = {}
-        self._warnings: list[str] = []
-        self._refusals: dict[str, str] = {}
+        self._channel, self._folder, self._owner = channel, folder, os.urandom(8).hex()
+        self.journal = Journal(folder, self._owner)
+        self._lock = self._claim()
+        self._courier = Courier(channel, folder, self._owner, is_alone=self._lock is not None)
+        self._errors: dict[str, None] = {}
+        self._warned: set[str] = set()
+        self._gave_up = -math.inf
         self._busy = threading.Lock()
         self._closed = threading.Event()
         self._pid = os.getpid()
-        self._adopt_orphans()
         _SHIPPERS.add(self)
+
+    def start(self) -> None:
+        """Ship in the background from now on."""
+        with suppress(OSError):
+            self._courier.adopt_orphans()
         threading.Thread(target=self._ship_forever, name="incumbent-shipper", daemon=True).start()
+
+    def check(self) -> None:
+        """Raise `DeliveryError` if the journal's folder was removed or replaced after anything was recorded."""
+        if self._lock is None or not self._lock.removed():
+            return
+        reader = self._courier.readers.get(self.journal.name)
+        if not (reader and reader.segment and (reader.segment.number, reader.offset) == self.journal.position):
+            with suppress(DeliveryError):  # The error below says more.
+                self.journal.confirm()
+        is_rescued = places.rescued(self._owner).exists()
+        if self._courier.has_seen_own or is_rescued:
+            advice = f"\n{places.advice_on_rescued(self._owner)}" if is_rescued else ""
+            raise DeliveryError(
+                f"{self._folder} was removed or replaced while runs were being recorded, "
+                f"so the store may lack some{advice}"
+            )
+        if self._folder.parent.exists():
+            self._lock = self._claim() or self._lock
 
     def flush(self, patience: float) -> None:
         """Deliver all that has been written, retrying for `patience` seconds."""
         if self._pid != os.getpid():
             raise InputError(FOREIGN)
-        deadline = time.monotonic() + patience
-        cause: object = "the server does not answer"
-        while (left := deadline - time.monotonic()) > 0 and self._busy.acquire(timeout=left):
-            try:
-                self._adopt_orphans()
-                while self._ship(max(deadline - time.monotonic(), 1)):
-                    deadline = time.monotonic() + patience
-                self._warn()
-                return
-            except Error as error:
-                cause = error
-                if isinstance(error, AccessError) or not self._waiting():
-                    break
-            finally:
-                self._busy.release()
-            time.sleep(_PAUSE)
+        self.check()
+        cause = self._ship_all(patience)
+        self.check()
+        self._tell_troubles()
+        if cause is None:
+            return
         self._gave_up = time.monotonic()
-        if waiting := self._waiting():
+        if others := self._courier.unsent(own=False):
+            self._warn(f"results of {count(len(others), 'run')} from earlier wait in {self._folder}: {cause}")
+        if own := self._courier.unsent(own=True):
+            self._sync()
             raise DeliveryError(
-                f"{self._describe(waiting)} not delivered: {cause}\n"
-                f"They wait in {self.folder}, and the next connection from this machine delivers them."
+                f"results of {len(own):,} run(s) are not delivered: {cause}\n"
+                f"They wait in {self._folder}. The next connection from this machine delivers them, and so does:\n"
+                f"  {places.command(self._folder, self._channel.name)}"
             )
 
     def deliver(self, patience: float, *, refused: bool) -> None:
         """As `flush`, but what ended connections have left counts as this one's own."""
-        self._answerable = self._owners
-        for path in sorted(self.folder.glob("refused/*.batch")) if refused else ():
+        self._courier.answers_for_all = True
+        again = waiting.refused_files(self._folder) if refused else []
+        self.flush(patience)  # First, since a refused part may follow on one that waits.
+        for path in again:
             with self._busy:
-                self._send(
-                    batch := pb.RecordRequest.FromString(path.read_bytes()), patience, {range(len(batch.reports))}
-                )
-            path.unlink()
-        self.flush(patience)
+                self._courier.carry_refused(path, patience)
+        self._tell_troubles()
 
     def close(self, patience: float) -> None:
         if self._closed.is_set() or self._pid != os.getpid():
             return
         self._closed.set()
+        if time.monotonic() - self._gave_up < 5:  # It has just waited, and need not take all that time twice.
+            patience = min(patience, 1)
         try:
-            self.flush(
-                min(patience, 1) if time.monotonic() - self._gave_up < 5 else patience
-            )  # Not all that time twice.
+            try:
+                self.check()
+            finally:
+                self.journal.close()
+            self.flush(patience)
+        except DeliveryError as error:
+            self._errors = {str(error): None} | self._errors
         finally:
-            self._lock.close(remove=True)
-        if self._refusals:
-            raise DeliveryError(
-                f"the store refused {len(self._refusals):,} run(s): {next(iter(self._refusals.values()))}\n"
-                f"They are kept in {self.folder / 'refused'}, and `incumbent deliver --refused` sends them again."
-            )
+            self._leave()
+        if self._errors:
+            raise DeliveryError("\n".join(_first_few(list(self._errors))))
 
-    def _waiting(self) -> dict[str, list[Path]]:
-        """The segments with something that the server has not acknowledged."""
-        own = {
-            name: paths for name, paths in segments(self.folder).items() if name.partition("-")[0] in self._answerable
-        }
-        return {name: paths for name, paths in own.items() if any(self._unsent(name, paths))}
+    def _claim(self) -> Lock | None:
+        """None where nothing can be written. Questions can be asked all the same."""
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = Lock(segments.owner_path(self._folder, self._owner))
+        except OSError:
+            return None
+        lock.acquire()
+        lock.sign(self._channel.name)
+        return lock
 
-    def _unsent(self, name: str, paths: list[Path]) -> Iterator[bytes | Events]:
-        reader = copy(self._readers.get(name, Reader()))
-        return (item for path in paths for item in reader.read(path))
+    def _leave(self) -> None:
+        """An owner's file stays for as long as its results wait, since it says which store they are for."""
+        if self._lock:
+            self._lock.close()
+        with suppress(OSError):
+            ended = [path for path in self._folder.glob("*.owner") if path.stem == self._owner or is_abandoned(path)]
+            needed = set(map(segments.owner_of, segments.listing(self._folder)))
+            for path in ended:
+                if path.stem not in needed:
+                    path.unlink(missing_ok=True)
 
-    def _describe(self, waiting: dict[str, list[Path]]) -> str:
-        items = (item for name, paths in waiting.items() for item in self._unsent(name, paths))
-        reports = ([item] if isinstance(item, Events) else pb.RecordRequest.FromString(item).reports for item in items)
-        return f"results of {len({report.run for each in reports for report in each}):,} run(s) are"
-
-    def _adopt_orphans(self) -> None:
-        owners = {path.name[: len(self.owner)] for path in self.folder.glob("*.*")}
-        for owner in owners - self._owners:
-            if not is_held(lock := self.folder / f"{owner}.owner"):
-                lock.unlink(missing_ok=True)
-                self._owners.add(owner)
+    def _ship_all(self, patience: float) -> str | None:
+        """Returns why it could not, if so."""
+        deadline = time.monotonic() + patience
+        cause = "the server does not answer"
+        while (left := deadline - time.monotonic()) > 0 and self._busy.acquire(timeout=left):
+            try:
+                self._courier.adopt_orphans()
+                while self._courier.carry(max(deadline - time.monotonic(), 1)):
+                    deadline = time.monotonic() + patience
+                return None
+            except OSError as error:
+                return f"cannot use {error.filename or self._folder}: {error.strerror}"
+            except Error as error:
+                cause = str(error)
+                is_final = error.from_store and isinstance(error, AccessError)
+                if is_final or not self._courier.unsent(own=True):
+                    break
+            finally:
+                self._busy.release()
+            time.sleep(_PAUSE)
+            self.check()
+        return cause
 
     def _ship_forever(self) -> None:
         pause = _PAUSE
         while not self._closed.wait(pause):
-            try:
-                with self._busy:
-                    pause = 0 if self._ship(_CALL_SECONDS) else _PAUSE
-            except (Error, OSError):
-                pause = min(2 * pause + _PAUSE, _LONGEST_PAUSE)
+            pause = min(2 * pause + _PAUSE, _LONGEST_PAUSE)
+            if self._lock and self._lock.removed():
+                continue  # What the folder holds now is not what was written to it.
+            with suppress(Error, OSError), self._busy:
+                pause = 0 if self._courier.carry(_CALL_SECONDS) else _PAUSE
 
-    def _ship(self, timeout: float) -> bool:
-        """Send one batch. True if more is waiting."""
-        batch, size = pb.RecordRequest(), 0
-        advanced: list[tuple[str, Reader, list[Path], bool]] = []
-        mine = set()
-        for name, listed in segments(self.folder).items():
-            owner, _, writer = name.partition("-")
-            if owner not in self._owners or size > _BATCH_BYTES:
-                continue
-            # In this order: whatever a writer has written is on disk by the time that its lock is free.
-            gone = not is_held(self.folder / f"{name}.lock")
-            paths = segments(self.folder, name).get(name, []) if gone else listed
-            reader = copy(self._readers.get(name, Reader()))
-            before = len(batch.reports)
-            for path in paths:
-                if size > _BATCH_BYTES:
-                    gone = False
-                    break
-                for item in reader.read(path):
-                    if isinstance(item, Events):
-                        batch.reports.add(run=item.run, first=item.first, events=item.packed)
-                        size += len(item.packed)
-                    else:
-                        size += batch.MergeFromString(item)
-            if owner in self._answerable:
-                mine.add(range(before, len(batch.reports)))
-            if gone:
-                batch.gone.append(writer)
-            advanced.append((name, reader, paths, gone))
-        if size or batch.gone:
-            self._send(batch, timeout, mine)
-        for name, reader, paths, gone in advanced:
-            self._readers[name] = reader
-            reader.discard(paths)
-            if gone:
-                del self._readers[name]
-                for path in (*paths, self.folder / f"{name}.lock"):
-                    path.unlink(missing_ok=True)
-        return size > _BATCH_BYTES
+    def _sync(self) -> None:
+        """What has to wait for long should survive a power cut."""
+        with suppress(OSError):
+            for path in self._folder.glob(f"{self._owner}-*.segment"):
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
 
-    def _send(self, batch: pb.RecordRequest, timeout: float, mine: set[range]) -> None:
-        try:
-            (response,) = self._channel.call("Record", batch, timeout=timeout)
-            refusals = {remark.run: remark.text for remark in response.refusals}
-            self._warnings += [remark.text for remark in response.warnings]
-        except (AccessError, UnavailableError):
-            raise
-        except Error as error:
-            # A batch on which the server fails again and again must not block the journal for ever.
-            self._failures += 1
-            if not isinstance(error, InputError) and self._failures < 3:
-                raise
-            refusals = {report.run: str(error) for report in batch.reports}
-        self._failures = 0
-        if refusals:
-            refused = pb.RecordRequest(
-                recorders=batch.recorders, reports=[report for report in batch.reports if report.run in refusals]
-            )
-            (aside := self.folder / "refused").mkdir(exist_ok=True)
-            (aside / f"{time.time_ns()}.batch").write_bytes(refused.SerializeToString())
-            own = {batch.reports[index].run for indexes in mine for index in indexes}
-            for run, text in refusals.items():
-                if run in own:
-                    self._refusals.setdefault(run, text)
-                self._warnings.append(f"a run was refused, and is kept in {aside}: {text}")
+    def _tell_troubles(self) -> None:
+        troubles = self._courier.take_troubles()
+        errors = [trouble.text for trouble in troubles if trouble.is_error]
+        self._errors |= dict.fromkeys(errors)
+        texts = _first_few([trouble.text for trouble in troubles if not trouble.is_error])
+        if not self._closed.is_set() and not self._courier.answers_for_all:
+            texts += _first_few(errors)  # Closing raises them, but that may be far off.
+        for text in texts:
+            self._warn(text)
 
-    def _warn(self) -> None:
-        waiting, self._warnings = list(dict.fromkeys(self._warnings)), []
-        for text in waiting[:5]:
-            warnings.warn(text + (f" (one of {len(waiting):,} warnings)" if len(waiting) > 5 else ""), stacklevel=5)
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            warnings.warn(for_terminal(text), stacklevel=6)
+
+
+def _first_few(texts: list[str]) -> list[str]:
+    if len(texts) <= _SHOWN:
+        return texts
+    return [*texts[:_SHOWN], f"there are {count(len(texts) - _SHOWN, 'more message')} like these"]
 
 
 def _pause_for_fork() -> None:

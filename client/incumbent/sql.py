@@ -3,15 +3,13 @@
 import io
 import json
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from incumbent.answer import FORMATS, Answer
 from incumbent.downloads import fetch
-from incumbent_proto import limits, pb
+from incumbent_proto import limits, pb, scratch
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import to_scalars
 
@@ -23,7 +21,7 @@ _VIEWS = {
         bound, position, budget_seconds, budget_evaluations, counted, late, verified, killed, cpu_seconds,
         peak_memory, reason, params,
         make_timestamp((started * 1e6)::BIGINT) AS started, load, token, host, user, cpu, cores, os, jobs,
-        git_commit, software, log, solution FROM stored_runs LEFT JOIN stored_recorders USING (recorder)""",
+        git_commit, software, {texts} FROM stored_runs LEFT JOIN stored_recorders USING (recorder)""",
     "events": """SELECT run, solver, version, instance, repeat, e.file_row_number AS event,
         e.seconds, e.evaluations, e.objective, e.bound FROM stored_events e JOIN stored_runs USING (number)""",
     "solvers": """SELECT solver, version, any_value(params) AS params,
@@ -32,41 +30,51 @@ _VIEWS = {
             SELECT solver, version, params, if(position IS NULL AND checksum IS NULL, started, 0) FROM stored_runs
         ) GROUP BY solver, version""",
 }
+_NOT_FETCHED = "the logs and solutions were not fetched"
 
 
 @contextmanager
-def tables(bench: "Bench", experiment: str, *, events: bool = True) -> Iterator[Any]:
-    """A DuckDB connection with the experiment's documented tables, as they are at one moment."""
+def tables(bench: "Bench", experiment: str, *, events: bool = True, texts: bool = False) -> Iterator[Any]:
+    """A DuckDB connection with the experiment's documented tables, as they are at one moment.
+
+    Without `texts`, a query that reads a log or a solution fails.
+    """
     import duckdb
 
     names = ["runs", "recorders", "instances", "declarations", *["events"] * events]
     config: Any = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        duckdb.connect(config=config | {"temp_directory": folder}) as database,
-    ):
-        fetch(bench, experiment, lambda _: Path(folder), [f"{name}.parquet" for name in names])
+    lacking = f"error('{_NOT_FETCHED}')::TEXT"
+    columns = "log, solution" if texts else f"{lacking} AS log, {lacking} AS solution"
+    with scratch.folder() as folder, duckdb.connect(config=config | {"temp_directory": str(folder)}) as database:
+        fetch(bench, experiment, lambda _: folder, [f"{name}.parquet" for name in names], texts=texts)
         for name in names:
             database.read_parquet(f"{folder}/{name}.parquet", file_row_number=True).create_view(f"stored_{name}")
         for name in _VIEWS.keys() & {*names, "solvers"}:
-            database.sql(_VIEWS[name]).create_view(name)
+            database.sql(_VIEWS[name].format(texts=columns)).create_view(name)
         database.sql(_instances(database)).create_view("instances")
         yield database
 
 
-def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
+def _result(bench: "Bench", experiment: str, query: str, *, texts: bool) -> Any:
+    """Logs and solutions can be most of an experiment, so they are fetched only once a query has asked for them."""
     import duckdb
-    import pyarrow as pa
 
+    events = bool(re.search(r"\b(events|show|information_schema)\b", query, re.IGNORECASE))
     try:
-        with tables(
-            bench, experiment, events=bool(re.search(r"\b(events|show|information_schema)\b", query, re.I))
-        ) as database:
+        with tables(bench, experiment, events=events, texts=texts) as database:
             if (relation := database.sql(query)) is None:
                 raise InputError("that statement gives no rows; the tables are a copy, so it changed nothing")
-            table = relation.query("answer", "FROM (FROM answer)").to_arrow_table()
+            return relation.query("answer", "FROM (FROM answer)").to_arrow_table()
     except duckdb.Error as error:
+        if not texts and _NOT_FETCHED in str(error):
+            return _result(bench, experiment, query, texts=True)
         raise InputError("\n".join(str(error).splitlines()[:2])) from None
+
+
+def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
+    import pyarrow as pa
+
+    table = _result(bench, experiment, query, texts=bool(re.search(r"\b(log|solution)\b", query, re.IGNORECASE)))
     table = table.cast(pa.schema(field.with_type(_plain(field.type)) for field in table.schema), safe=False)
     data = io.BytesIO()
     with pa.ipc.new_stream(data, table.schema) as writer:

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from incumbent import queries
 from incumbent_cli.options import FLAT, Output, connect_existing
+from incumbent_proto.errors import InputError
 
 UNMET = 3
 
@@ -32,9 +33,11 @@ def _command(kind: type[Any]) -> Callable[..., int]:
     return command
 
 
-def status(experiment: str = "", /, *, output: Annotated[Output | None, FLAT] = None) -> int:
+def status(experiment: str | None = None, /, *, output: Annotated[Output | None, FLAT] = None) -> int:
     """List the experiments, or show how far each solver of one has come."""
-    return _ask(experiment, queries.Status(), output)
+    if experiment == "":
+        raise InputError("the experiment's name is empty; leave it out to list the experiments")
+    return _ask(experiment or "", queries.Status(), output)
 
 
 def stream(

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from typing import Any, Literal, NoReturn
@@ -9,6 +10,7 @@ from typing import Any, Literal, NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from incumbent_cli import asking, running, serving, sharing
+from incumbent_cli.terminal import say
 from incumbent_proto.errors import Error
 
 
@@ -26,6 +28,7 @@ def build() -> App:
         default_parameter=Parameter(negative=(), show_default=False),
         help_format="plaintext",
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     commands: dict[str, list[Any]] = {
         "Run": [running.demo, running.init, running.run, running.replay, running.plugins, running.schema],
@@ -60,9 +63,13 @@ def build() -> App:
 
 
 def main() -> NoReturn:
-    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", aside=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    for name in ("SIGTERM", "SIGHUP"):
+        # They end a command as Ctrl-C does, so that it cleans up. Under nohup, SIGHUP stays ignored.
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     try:
         code = build()(print_error=False, exit_on_error=False) or 0
         sys.stdout.flush()
@@ -74,12 +81,18 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
     except OSError as error:
-        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 1)
+    except UnicodeEncodeError as error:
+        code = _fail(f"{error.object:.200} is not UTF-8 text", 2)
+    except MemoryError:
+        code = _fail("there is not enough memory for this", 1)
     except KeyboardInterrupt:
-        code = _fail("interrupted. Finished runs are kept, and the same command goes on from here.", 130)
+        resumes = sys.argv[1:2] in (["run"], ["demo"])
+        advice = ". Finished runs are kept, and the same command goes on from here." if resumes else ""
+        code = _fail(f"interrupted{advice}", 130)
     sys.exit(code)
 
 
 def _fail(text: str, code: int) -> int:
-    print(f"error: {text}", file=sys.stderr)
+    say(f"error: {text}", aside=True)
     return code

@@ -1,6 +1,5 @@
 """Options that commands share."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from cyclopts import Parameter
 import incumbent
 from incumbent.bench import store_or_default
 from incumbent.channel import Channel
+from incumbent_cli.terminal import say, write
 from incumbent_proto.errors import InputError, NotFoundError
 
 FLAT = Parameter(name="*")
@@ -61,10 +61,8 @@ class Output:
         answer = ask("arrow" if self.plot else chosen)
         if self.plot:
             answer.save(self.plot)
-        sys.stdout.flush()
-        sys.stdout.buffer.write(answer.render(chosen) if self.plot else answer.data)
-        sys.stdout.flush()
+        write(answer.render(chosen) if self.plot else answer.data)
         if self.chosen not in ("text", "json"):
             for note in answer.notes:
-                print(f"note: {note}", file=sys.stderr)
+                say(f"note: {note}", aside=True)
         return answer

@@ -1,8 +1,6 @@
 """The commands that make runs."""
 
 import shlex
-import signal
-import sys
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -13,6 +11,7 @@ from cyclopts import Parameter
 import incumbent
 from incumbent import queries
 from incumbent_cli.options import Output, Store, connect_existing
+from incumbent_cli.terminal import say
 from incumbent_proto.errors import InputError, RefusedError
 
 Jobs = Annotated[
@@ -54,13 +53,12 @@ def run(
     """
     from incumbent_adapters.runner import Options, run_experiment
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
         options = Options(jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask)
         result = run_experiment(connect, file, options, progress=True)
         tally = f"{result.experiment}: made {result.made:,} runs" + f", and had {result.stored:,}" * bool(result.stored)
-        print(tally + f"; {result.failed:,} crashed or are invalid" * bool(result.failed), file=sys.stderr)
+        say(tally + f"; {result.failed:,} crashed or are invalid" * bool(result.failed), aside=True)
         if json:
             Output(json=True).show(connect(), result.experiment, queries.Status())
         elif not shard:
@@ -84,7 +82,7 @@ def replay(file: Path, run: str, /, *, set: list[str] | None = None, store: Stor
 
     with connect_existing(store) as bench:
         same, text = replay(bench, file, run, set or ())
-    print(text)
+    say(text)
     return 0 if same else 1
 
 
@@ -93,11 +91,11 @@ def demo(*, jobs: Jobs = None, store: Store = None) -> int:
     from incumbent_adapters.starters import write_demo
 
     file = write_demo(Path("incumbent-demo"))
-    print(f"Running {file}: three solvers on 30 Taillard job shops, 0.5 s each", file=sys.stderr)
+    say(f"Running {file}: three solvers on 30 Taillard job shops, 0.5 s each", aside=True)
     code = run(file, jobs=jobs, store=store)
     with incumbent.connect(store) as bench:
         bench.experiment("demo").report(page := file.with_name("report.html"))
-    print(f"\nThe report, with charts, is in {page}")
+    say(f"\nThe report, with charts, is in {page}")
     suggestions = {
         "compare demo annealing restarts --over-time": "who leads when?",
         "summary demo --normalize gap --by jobs,machines": "the gap to the best known, by size",
@@ -109,9 +107,9 @@ def demo(*, jobs: Jobs = None, store: Store = None) -> int:
         f"incumbent {command}" + (f" --store {shlex.quote(store)}" if store and command != "init" else "")
         for command in suggestions
     ]
-    print("\nTry next:")
+    say("\nTry next:")
     for command, purpose in zip(commands, suggestions.values(), strict=True):
-        print(f"  {command:<{max(map(len, commands))}}  # {purpose}")
+        say(f"  {command:<{max(map(len, commands))}}  # {purpose}")
     return code
 
 
@@ -120,14 +118,14 @@ def init(folder: Path = Path(), /) -> None:
     from incumbent_adapters.starters import write_starter
 
     file = write_starter(folder)
-    print(f"Wrote {file} and {file.with_name('solvers.py')}. Next:\n  incumbent run {shlex.quote(str(file))}")
+    say(f"Wrote {file} and {file.with_name('solvers.py')}. Next:\n  incumbent run {shlex.quote(str(file))}")
 
 
 def schema() -> None:
     """Print the JSON Schema of the experiment file, with which editors check and complete it."""
     from incumbent_adapters.spec import schema
 
-    print(schema(), end="")
+    say(schema(), end="")
 
 
 def plugins() -> None:
@@ -137,15 +135,15 @@ def plugins() -> None:
 
     found = Plugins()
     for kind in ("solvers", "problems", "formats"):
-        print(kind)
+        say(kind)
         for name, plugin in sorted(found.every(kind).items()):
             try:
                 state = (plugin(SolverTable()) if kind == "solvers" else plugin()).version() or "built in"
             except (ImportError, OSError):
                 state = f"missing: {plugin.install}"
-            print(f"  {name:<17}{', '.join(getattr(plugin, 'problems', ())):<23}{state}")
+            say(f"  {name:<17}{', '.join(getattr(plugin, 'problems', ())):<23}{state}")
     for name, cause in found.broken.items():
-        print(f"broken\n  {name:<17}{cause}")
+        say(f"broken\n  {name:<17}{cause}")
 
 
 def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str]) -> None:
@@ -156,4 +154,4 @@ def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str]) -
             print()
             Output().show(bench, experiment, queries.Compare(solvers=solvers))
     except (InputError, RefusedError) as error:
-        print(f"There is no verdict yet: {error}", file=sys.stderr)
+        say(f"There is no verdict yet: {error}", aside=True)

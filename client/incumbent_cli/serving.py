@@ -5,17 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 import incumbent
+from incumbent import places, waiting
 from incumbent.answer import FORMATS
 from incumbent.bench import store_or_default
 from incumbent.channel import Channel
 from incumbent.embedded import server_command
 from incumbent_cli.options import FLAT, Output, Store, connect_existing, need_existing
+from incumbent_cli.terminal import say
 from incumbent_proto import pb
-from incumbent_proto.errors import AccessError, InputError, UnavailableError
+from incumbent_proto.errors import AccessError, Error, InputError, UnavailableError
 from incumbent_proto.locks import is_held
+from incumbent_proto.text import environment_without_tokens
 
 token = App(name="token", help="Manage the tokens with which others use a served store.")
 
@@ -65,27 +68,50 @@ def health(*, store: Store = None) -> None:
         channel = Channel(f"grpc://127.0.0.1:{address.port}", None)
     with suppress(AccessError):  # A refusal is an answer too.
         channel.call("Open", pb.OpenRequest(), timeout=5)
-    print("ok")
+    say("ok")
 
 
-def deliver(*, refused: bool = False, store: Store = None) -> None:
-    """Deliver the results that wait in this machine's journal.
+def deliver(
+    *,
+    source: Annotated[str | None, Parameter(name="--from")] = None,
+    refused: bool = False,
+    store: Store = None,
+) -> int:
+    """Deliver the results that wait for this store, and list those that wait on this machine for any other.
 
     Parameters
     ----------
+    source
+        Deliver the journal in this folder to the store, whichever store it was recorded for.
     refused
         Also send again what the store has refused, once the cause is mended.
     """
-    with connect_existing(store) as bench:
-        bench.deliver(refused=refused)
-    print("Nothing waits any more.")
+    if source == "":
+        raise InputError("--from is empty; `incumbent deliver` lists the folders in which results wait")
+    try:
+        bench = connect_existing(store)
+    except Error:
+        _list(found := waiting.survey([*places.of_folders(), *places.of_addresses()]))
+        if found and not (store or source or os.environ.get("INCUMBENT_STORE")):
+            return int(any(each.waits for each in found))
+        raise
+    with bench:
+        _list(found := bench.deliver(refused=refused, source=source))
+    if not any(each.waits or (each.refused and each.store in (None, bench.channel.name)) for each in found):
+        say("Nothing waits any more.")
+    return 0
+
+
+def _list(found: list[waiting.Waiting]) -> None:
+    for each in found:
+        say(each.describe())
 
 
 def _become_server(store: str | None, *arguments: str) -> None:
     if (folder := Channel(store_or_default(store), None).folder) is None:
         raise InputError("this needs a folder as its --store, not an address")
     command = [*server_command(folder), *arguments]
-    os.execv(command[0], command)
+    os.execve(command[0], command, environment_without_tokens())
 
 
 @token.command
@@ -119,4 +145,4 @@ def revoke(name: str, /, *, store: Store = None) -> None:
     """Revoke a token at once, also for streams that are open."""
     with connect_existing(store) as bench:
         bench.channel.call("RevokeToken", pb.RevokeTokenRequest(name=name))
-    print(f"Revoked {name}")
+    say(f"Revoked {name}")

@@ -10,10 +10,11 @@ from cyclopts import Parameter
 
 import incumbent
 from incumbent import queries
+from incumbent.experiment import deletion
 from incumbent_cli.options import FLAT, Output, Store, connect_existing
-from incumbent_proto import pb
+from incumbent_cli.terminal import say
 from incumbent_proto.errors import Error, InputError
-from incumbent_proto.messages import fill
+from incumbent_proto.text import count
 
 
 def import_(
@@ -40,17 +41,19 @@ def import_(
 
     with incumbent.connect(store) as bench:
         names, runs, added, notes = import_results(bench, paths, experiment, options or queries.Import())
-    headline = f"{', '.join(names)}: imported {added:,} run{'s' * (added != 1)}"
+    headline = f"{', '.join(names)}: imported {count(added, 'run')}"
     headline += f"; {runs.total() - added:,} were already there" * (added < runs.total())
     if json:
-        rows = [{"solver": solver, "runs": count} for solver, count in runs.items()]
-        print(json_module.dumps({"headline": headline, "rows": rows, "method": {"added": added}, "notes": notes}))
+        rows = [{"solver": solver, "runs": number} for solver, number in runs.items()]
+        say(json_module.dumps({"headline": headline, "rows": rows, "method": {"added": added}, "notes": notes}))
         return
-    print(headline, *(f"  {solver!r}: {count:,} run{'s' * (count != 1)}" for solver, count in runs.items()), sep="\n")
+    say(headline)
+    for solver, number in runs.items():
+        say(f"  {solver!r}: {count(number, 'run')}")
     for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+        say(f"note: {note}", aside=True)
     where = f" --store {shlex.quote(store)}" if store else ""
-    print(f"Next: incumbent {'compare' if len(runs) > 1 else 'summary'} {shlex.quote(names[0])}{where}")
+    say(f"Next: incumbent {'compare' if len(runs) > 1 else 'summary'} {shlex.quote(names[0])}{where}")
 
 
 def export(
@@ -73,11 +76,11 @@ def export(
     """
     from incumbent.exports import export
 
-    if len(names) != 2 - all or not names[0]:
+    if len(names) != 2 - all or not (names[0] and names[-1]):
         raise InputError("write: incumbent export EXPERIMENT OUT, or incumbent export --all OUT")
     with connect_existing(store) as bench:
         export(bench, "" if all else names[0], Path(names[-1]), format, events=events)
-    print(f"Wrote {names[-1]}")
+    say(f"Wrote {names[-1]}")
 
 
 def report(
@@ -92,8 +95,8 @@ def report(
 ) -> None:
     """Write the verdict, charts, failures, audit and a methods paragraph as one page that works offline."""
     with connect_existing(store) as bench:
-        print(bench.experiment(experiment).report(output, **vars(query or queries.Report())).headline)
-    print(f"Wrote {output}")
+        say(bench.experiment(experiment).report(output, **vars(query or queries.Report())).headline)
+    say(f"Wrote {output}")
 
 
 def sql(experiment: str, query: str, /, *, output: Annotated[Output | None, FLAT] = None) -> None:
@@ -126,13 +129,13 @@ def delete(
     yes
         Do not ask.
     """
-    request = fill(pb.DeleteRequest(experiment=experiment), {"solvers": solver, "status": status, "run": run})
+    request = deletion(experiment, solver, status, run)
     with connect_existing(store) as bench:
         bench.flush()
         (found,) = bench.channel.call("Delete", request)
         if not yes:
-            print(f"Delete {found.description}? [y/N] ", end="", file=sys.stderr, flush=True)
+            say(f"Delete {found.description}? [y/N] ", end="", aside=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise Error("nothing was deleted; answer y, or pass --yes")
         request.confirm = found.runs
-        print(f"Deleted {bench.channel.call('Delete', request)[0].description}")
+        say(f"Deleted {bench.channel.call('Delete', request)[0].description}")

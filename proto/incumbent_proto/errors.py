@@ -2,12 +2,22 @@
 
 from collections.abc import Iterable
 
+from incumbent_proto.text import for_terminal
+
+ERROR_MARK = "incumbent-error"
+"""The key of the trailing metadata by which the server's own errors are known."""
+
 
 class Error(Exception):
     """The base of every error that Incumbent raises."""
 
     status = "INTERNAL"
     exit_code = 1
+    from_store = False
+    """Whether the store's server has said this, and not a proxy or the network."""
+
+    def __str__(self) -> str:
+        return for_terminal(super().__str__())
 
 
 class InputError(Error, ValueError):
@@ -48,7 +58,7 @@ class UnavailableError(Error):
 
 
 class DeliveryError(Error):
-    """Results were refused, or still wait in the journal. Either way they are kept on disk."""
+    """Results have not arrived in the store. The message says where they are kept, and how to deliver them."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

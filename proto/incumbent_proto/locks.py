@@ -9,22 +9,26 @@ from weakref import WeakSet
 # Not filelock.FileLock: it installs an audit hook, which would slow the solver that is being measured.
 from filelock import lock_descriptor
 
+from incumbent_proto.files import leads_to, open_private
+
 
 class Lock:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file = path.open("ab", buffering=0)
+        self._file = open(path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
         _OPEN.add(self)
 
     def acquire(self, *, wait: bool = True) -> bool:
         return lock_descriptor(self._file.fileno(), blocking=wait)
 
+    def sign(self, text: str) -> None:
+        """Write to the file of a lock that is held. An empty lock file may be one that is about to be taken."""
+        with suppress(OSError):  # On a full disk the lock still does its main job.
+            self._file.write(os.fsencode(text))
+
     def removed(self) -> bool:
         """Whether the path no longer leads to the locked file."""
-        try:
-            return not os.path.samestat(os.fstat(self._file.fileno()), self.path.stat())
-        except OSError:
-            return True
+        return not leads_to(self.path, os.fstat(self._file.fileno()))
 
     def close(self, *, remove: bool = False) -> None:
         self._file.close()
@@ -42,9 +46,18 @@ class Lock:
 
 def is_held(path: Path) -> bool:
     try:
-        with path.open("r+b", buffering=0) as file:
+        # Network file systems lock only files that are open for writing.
+        with path.open("r+b" if os.access(path, os.W_OK) else "rb", buffering=0) as file:
             return not lock_descriptor(file.fileno(), blocking=False)
     except FileNotFoundError:
+        return False
+
+
+def is_abandoned(path: Path) -> bool:
+    """Whether the lock has been taken and signed, and its holder has ended."""
+    try:
+        return path.stat().st_size > 0 and not is_held(path)
+    except OSError:
         return False
 
 

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
+from incumbent_proto.text import brief, storable
 
 M = TypeVar("M", bound=Message)
 Sense = Literal["min", "max"]
@@ -19,8 +20,12 @@ STATUSES: dict[str, Any] = {
     name.removeprefix("RUN_STATUS_").lower(): number for name, number in pb.RunStatus.items() if number
 }
 PROOFS = ("optimal", "infeasible", "unbounded")
+UNREAD = "could not read "
+"""How the reason of a run starts if some of what its solver reported is missing from it."""
 SIGNS = {pb.SENSE_MIN: 1, pb.SENSE_MAX: -1}
 """An objective times its sign is a cost: lower is better."""
+_MAY_BE_EMPTY = ("where", "by")
+"""No conditions and no grouping are what an empty list of these says."""
 
 
 def to_sense(sense: str | None) -> pb.Sense:
@@ -31,6 +36,15 @@ def to_sense(sense: str | None) -> pb.Sense:
     if str(sense).lower() in ("max", "maximize", "maximise"):
         return pb.SENSE_MAX
     raise InputError(f"sense is 'min' or 'max', not {sense!r}")
+
+
+def to_float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        raise InputError(f"{brief(value)} is too large; numbers reach to 1.8e308") from None
+    except (TypeError, ValueError):
+        raise InputError(f"expected a number, not {brief(value)}") from None
 
 
 def to_scalar(value: object) -> pb.Scalar:
@@ -44,10 +58,10 @@ def to_scalar(value: object) -> pb.Scalar:
         case Integral() if abs(int(value)) < 2**63:
             return pb.Scalar(integer=int(value))
         case Real():
-            return pb.Scalar(number=float(value))
+            return pb.Scalar(number=to_float(value))
         case list() | tuple():
             return pb.Scalar(list=pb.Scalars(items=[to_scalar(item) for item in value]))
-    return pb.Scalar(text=str(value))
+    return pb.Scalar(text=storable(str(value)))
 
 
 def from_scalar(scalar: pb.Scalar) -> Any:
@@ -77,8 +91,11 @@ def fill(message: M, options: Mapping[str, Any]) -> M:
                 getattr(home, name).extend(map(str, value if several else [value]))
             else:
                 setattr(home, name, str(value) if field.type == field.TYPE_STRING else value)
-        except (TypeError, ValueError):
-            raise InputError(f"{name} cannot be {value!r:.60}") from None
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"{name} cannot be {brief(value)}") from None
+        if field.is_repeated and not getattr(home, name) and name not in _MAY_BE_EMPTY:
+            # On the wire it could not be told from an option that was left out, which means all.
+            raise InputError(f"the list of {name} is empty, so it selects nothing")
     return message
 
 

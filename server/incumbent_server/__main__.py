@@ -24,6 +24,7 @@ def main() -> None:
     parser.add_argument("--certificate", type=Path)
     parser.add_argument("--key", type=Path)
     parser.add_argument("--behind-proxy", action="store_true")
+    parser.add_argument("--read-only", action="store_true", help="serve only the process that reads the output")
     arguments = parser.parse_args()
 
     sys.meta_path.insert(0, _NoPandas)

@@ -41,8 +41,9 @@ class Calls:
         self._shares: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(share))
         self.working, self._last = 0, time.monotonic()
 
-    def authorise(self, call: str, token: str) -> Holder:
-        needed, holder = NEEDED_ROLE.get(call), self.store.tokens.holder(token)
+    def authorise(self, call: str, token: str, page_key: str = "") -> Holder:
+        needed, tokens = NEEDED_ROLE.get(call), self.store.tokens
+        holder = tokens.holder_of_page_key(page_key) if page_key and not token else tokens.holder(token)
         if needed == ANYONE:
             return holder or Holder("", "")
         if holder is None:

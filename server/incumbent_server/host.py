@@ -2,16 +2,18 @@
 
 import asyncio
 import gc
+import json
 import logging
 import os
 import platform
 import re
-import secrets
 import signal
 import socket
 import sys
+import threading
 import time
 from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -21,6 +23,7 @@ from incumbent_proto import limits
 from incumbent_proto.errors import Error, InputError, UnavailableError
 from incumbent_proto.folder import Address, Folder
 from incumbent_proto.locks import Lock
+from incumbent_proto.text import for_terminal, new_token
 from incumbent_server.calls import Calls
 from incumbent_server.rpc import Guard, Service
 from incumbent_server.store import Store
@@ -40,10 +43,13 @@ class Options(NamedTuple):
     certificate: Path | None
     key: Path | None
     behind_proxy: bool
+    read_only: bool
+    """Write nothing to the folder, print the address, and end once standard input is closed."""
 
 
 def main(options: Options) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    os.umask(0o077)
     if sys.platform != "win32":
         import resource
 
@@ -52,14 +58,18 @@ def main(options: Options) -> NoReturn:
     try:
         asyncio.run(_serve(options))
     except (Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        cause = for_terminal(str(error))
+        with suppress(OSError):
+            if options.listen is None:
+                print(cause, flush=True)  # For the client that is starting it.
+            print(f"error: {cause}", file=sys.stderr)
         sys.exit(getattr(error, "exit_code", 1))
     sys.exit(0)
 
 
 async def _serve(options: Options) -> None:
     folder = Folder(options.folder)
-    calls, owner_token = Calls(), secrets.token_urlsafe(32)
+    calls, owner_token = Calls(), new_token()
     server = grpc.aio.server(
         interceptors=[Guard(calls)],
         options=[
@@ -72,34 +82,50 @@ async def _serve(options: Options) -> None:
     public = _listen(server, options)
     web = options.web and _bind(options)
     local_port = server.add_insecure_port("127.0.0.1:0")
+    address = Address(platform.node(), os.getpid(), local_port, owner_token, not public)
+    is_read_only = options.read_only or folder.is_read_only()
+    lock = None
     with ExitStack() as starting:
-        if public:  # The client that starts an embedded server holds this lock for it.
+        if public and not is_read_only:  # The client that starts an embedded server holds this lock for it.
             folder.create()
             starting.enter_context(Lock(folder.start_lock))
-        lock = _take(folder, replace=bool(public))
-        calls.store = store = Store(folder.database)
+        if not is_read_only:
+            lock = _take(folder, replace=bool(public))
+            folder.protect()
+        obstacle = (folder.obstacle() or "it was full or read-only just now") if is_read_only else None
+        calls.store = store = Store(folder.database, obstacle)
         store.tokens.admit(owner_token, Holder("owner", "admin"))
         await (service := Service(calls)).attach(server)
         await server.start()
-        folder.write_address(Address(platform.node(), os.getpid(), local_port, owner_token, not public))
+        if lock:
+            _announce(folder, address)
     site = _start_web(calls, web, options) if web else None
     gc.freeze()
 
     stop = asyncio.Event()
-    loop = asyncio.get_running_loop()
+    stop_soon = partial(asyncio.get_running_loop().call_soon_threadsafe, stop.set)
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    if public:
+        signal.signal(number, lambda *_: stop_soon())
+    if options.read_only:
+        print(json.dumps(address._asdict()), flush=True)
+        threading.Thread(target=lambda: (os.read(0, 1), stop_soon()), daemon=True).start()
+    elif public:
         print(_greeting(options, public, web or None, store), flush=True)
     while not stop.is_set() and (public or calls.idle_seconds() < _IDLE_SECONDS):
-        if lock.removed():
+        if lock and (lock.removed() or store.database.is_removed()):
             # Closing the database would touch files by name, and the names may by now be another store's.
-            log.warning("%s was removed, so its server ends", folder.path)
+            log.warning("%s was removed or replaced, so its server ends", folder.path)
             os._exit(1)
+        if options.read_only and not calls.working and not folder.obstacle():
+            break  # It would keep out a server that can write.
+        if lock and folder.read_address() != address:  # The disk was full, or the file has been damaged.
+            with suppress(OSError):
+                folder.write_address(address)
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 0.25)
 
-    folder.address.unlink(missing_ok=True)
+    if lock:
+        folder.address.unlink(missing_ok=True)
     await service.drain()
     stopping = asyncio.create_task(server.stop(_DRAIN_SECONDS))
     if site:
@@ -110,10 +136,20 @@ async def _serve(options: Options) -> None:
     await asyncio.wait([stopping], timeout=0.2)  # What is left by then is idle streams.
     await server.stop(0)
     store.close()
-    lock.close()
+    if lock:
+        lock.close()
     if public:
         log.info("stopped")
     os._exit(0)  # A query whose caller has gone may still be at work.
+
+
+def _announce(folder: Folder, address: Address) -> None:
+    """Tell the folder's clients where the server is. One that others reach by its address goes on without that."""
+    try:
+        folder.write_address(address)
+    except OSError as error:
+        if address.embedded:
+            raise UnavailableError(f"cannot write to {folder.path}: {error.strerror}") from None
 
 
 def _checked(option: str, address: str, options: Options) -> tuple[str, int]:
@@ -179,7 +215,7 @@ def _greeting(options: Options, public: str, web: socket.socket | None, store: S
     address = f"http{'s' * bool(options.key)}://{str(options.web).rpartition(':')[0]}:{web.getsockname()[1]}/"
     if not options.sign_in:
         return f"Serving {options.folder} on {public} and {address}"
-    store.tokens.admit(token := secrets.token_urlsafe(24), Holder("dashboard", "read"))
+    store.tokens.admit(token := new_token(), Holder("dashboard", "read"))
     return f"The dashboard of {options.folder} is at {address}login?token={token}\nCtrl-C stops it."
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError, RefusedError
 from incumbent_proto.messages import flatten
+from incumbent_proto.text import count, printable
 from incumbent_server import analysis
 from incumbent_server.analysis import methods
-from incumbent_server.analysis.answer import Answer, count
+from incumbent_server.analysis.answer import Answer
 from incumbent_server.analysis.selection import Selection, select
 from incumbent_server.analysis.settings import Settings, flag, settle
 from incumbent_server.render import pages, tables
@@ -200,12 +201,12 @@ def written(store: Store, name: str, options: dict[str, Any], *, short: bool = F
     if first.answer is None and options and len(snapshot.runs):
         raise InputError(first.problem)
     text = "\n".join(_markdown(report)) if short else pages.page("report", report=report)
-    return pb.Head(headline=first.answer.headline if first.answer else first.problem), text.encode()
+    return pb.Head(headline=printable(first.answer.headline if first.answer else first.problem)), text.encode()
 
 
 def _markdown(report: Report) -> Iterator[str]:
     def text(line: str) -> str:
-        return tables.markdown_text(tables.printable(line))
+        return tables.markdown_text(printable(line))
 
     yield f"## {text(report.name)}\n"
     for section in report.sections:

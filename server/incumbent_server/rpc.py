@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
@@ -16,17 +17,23 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from incumbent_proto import pb
-from incumbent_proto.errors import AccessError, Error, InputError, UnavailableError
+from incumbent_proto.errors import ERROR_MARK, AccessError, Error, InputError, UnavailableError
 from incumbent_proto.messages import EVENT, SERVICE
+from incumbent_proto.text import count
 from incumbent_server import analysis, metrics, render, report, transfer
-from incumbent_server.analysis.answer import Answer, count
+from incumbent_server.analysis.answer import Answer
 from incumbent_server.analysis.deletion import delete
 from incumbent_server.calls import Calls
+from incumbent_server.transfer import PART_BYTES
 
 log = logging.getLogger("incumbent")
 Context = grpc.aio.ServicerContext[Any, Any]
 Rendered = tuple[pb.Head, bytes]
-_PART_BYTES, _AHEAD_BYTES = 1 << 20, 20 << 20
+_AHEAD_BYTES = 20 << 20
+_STALL_SECONDS = 300
+"""An export holds a transaction, which keeps the database from tidying up."""
+_OWN_ERROR = ((ERROR_MARK, "1"),)
+_SERVER = os.urandom(8).hex()
 
 
 class Service:
@@ -96,9 +103,9 @@ class Service:
     ) -> AsyncIterator[pb.Answer]:
         async with self._call(method, context) as token:
             head, rendered = await self._calls.query(token, function, _parse(method, data))
-            yield pb.Answer(head=head, data=rendered[:_PART_BYTES])
-            for start in range(_PART_BYTES, len(rendered), _PART_BYTES):
-                yield pb.Answer(data=rendered[start : start + _PART_BYTES])
+            yield pb.Answer(head=head, data=rendered[:PART_BYTES])
+            for start in range(PART_BYTES, len(rendered), PART_BYTES):
+                yield pb.Answer(data=rendered[start : start + PART_BYTES])
 
     async def _record(self, batches: AsyncIterator[bytes], context: Context) -> AsyncIterator[pb.RecordResponse]:
         """Each group of batches is a call of its own: a stream can outlive its token, and an idle one is no work."""
@@ -132,14 +139,15 @@ class Service:
                         return await asyncio.to_thread(spool.commit, request, token)
             raise InputError("the import ended without its last message, so nothing was stored")
 
-    async def _export(self, data: bytes, context: Context) -> AsyncIterator[pb.FilePart]:
+    async def _export(self, data: bytes, context: Context) -> None:
         async with self._call("Export", context) as token:
-            with self._store.scratch() as folder:
-                files = await self._calls.query(token, transfer.export, self._store, _parse("Export", data), folder)
-                for experiment, path in files:
-                    with path.open("rb") as file:
-                        for part in iter(partial(file.read, _PART_BYTES), b""):
-                            yield pb.FilePart(experiment=experiment, name=path.name, data=part)
+            parts = transfer.export(self._store, _parse("Export", data))
+            while part := await self._calls.query(token, next, parts, None):
+                try:
+                    await asyncio.wait_for(context.write(part), _STALL_SECONDS)
+                except TimeoutError:
+                    parts.close()
+                    raise UnavailableError(f"the export was not read for {_STALL_SECONDS} s, so it ends") from None
 
     @asynccontextmanager
     async def _call(self, method: str, context: Context) -> AsyncIterator[str]:
@@ -151,7 +159,8 @@ class Service:
         except Error as error:
             status, text = error.status, str(error)
         except (MemoryError, OSError) as error:
-            status, text = UnavailableError.status, f"the store cannot do this now: {error!r}"
+            cause = "it is out of memory" if isinstance(error, MemoryError) else error.strerror or str(error)
+            status, text = UnavailableError.status, f"the store cannot do this now: {cause}"
         except Exception as error:
             log.exception("%s failed", method)
             status, text = "INTERNAL", f"the server failed, and has logged why: {error!r:.300}"
@@ -161,7 +170,8 @@ class Service:
             log.error("%s: %s", method, text)
         if status != "OK":
             # The text travels in a header, whose size is limited.
-            await context.abort(grpc.StatusCode[status], text.encode(errors="replace")[:2000].decode(errors="ignore"))
+            text = text.encode(errors="replace")[:2000].decode(errors="ignore")
+            await context.abort(grpc.StatusCode[status], text, _OWN_ERROR)
 
 
 class Guard(grpc.aio.ServerInterceptor):
@@ -180,7 +190,7 @@ class Guard(grpc.aio.ServerInterceptor):
             metrics.calls["refused", status] += 1
 
             async def refuse(_: object, context: Context) -> None:
-                await context.abort(grpc.StatusCode[status], text)
+                await context.abort(grpc.StatusCode[status], text, _OWN_ERROR)
 
             return grpc.stream_stream_rpc_method_handler(refuse)
         return await continuation(handler_call_details)
@@ -217,6 +227,7 @@ async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[by
 
 
 def _noted(response: pb.RecordResponse, token: str) -> pb.RecordResponse:
+    response.server = _SERVER
     metrics.totals.update(refused_runs=len(response.refusals))
     if response.refusals:
         log.warning("refused %d run(s) from %r: %r", len(response.refusals), token, response.refusals[0].text)

@@ -1,6 +1,6 @@
 """Files on their way into and out of the store. They are the server's own, never at a path that a client names."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,22 +9,29 @@ from incumbent_proto.errors import InputError
 from incumbent_server import analysis
 from incumbent_server.analysis.answer import Answer
 from incumbent_server.render.tables import as_csv
-from incumbent_server.store import Store, archives
+from incumbent_server.store import Store, exports
+from incumbent_server.store.database import Session
 
 RESULTS = "results.csv"
+PART_BYTES = 1 << 20
 
 
-def export(store: Store, request: pb.ExportRequest, folder: Path) -> list[tuple[str, Path]]:
-    """Write the files, and return each with its experiment."""
-    files = []
+def export(store: Store, request: pb.ExportRequest) -> Generator[pb.FilePart, None, None]:
+    """The parts of the files, all from one moment."""
+    if unknown := set(request.files) - {*exports.FILES, RESULTS}:
+        raise InputError(f"an export has no file {min(unknown)!r:.60}")
     with store.database.read() as session:
-        for index, name in enumerate(archives.names(session, request.experiment)):
-            (own := folder / str(index)).mkdir()
-            archives.write(session, name, own, list(request.files))
-            if not request.files or RESULTS in request.files:
-                (own / RESULTS).write_text(as_csv(Answer("", archives.results(session, name))), "utf-8", newline="")
-            files += [(name, path) for path in sorted(own.iterdir())]
-    return files
+        for experiment in exports.names(session, request.experiment):
+            for name in dict.fromkeys(request.files or [*exports.FILES, RESULTS]):
+                for data in _file(session, experiment, name, with_texts=not request.without_texts):
+                    for start in range(0, len(data), PART_BYTES):
+                        yield pb.FilePart(experiment=experiment, name=name, data=data[start : start + PART_BYTES])
+
+
+def _file(session: Session, experiment: str, name: str, *, with_texts: bool) -> Iterable[bytes]:
+    if name == RESULTS:
+        return [as_csv(Answer("", exports.results(session, experiment))).encode()]
+    return exports.file(session, experiment, exports.FILES[name], with_texts=with_texts)
 
 
 class Spool(ExitStack):
@@ -45,7 +52,7 @@ class Spool(ExitStack):
         if batch:
             self._batches.append(self._folder / f"batch{len(self._batches)}")
             self._batches[-1].write_bytes(batch)
-        if part.name in archives.FILES:
+        if part.name in exports.FILES:
             (folder := self._archives.setdefault(part.experiment, self._folder / str(len(self._archives)))).mkdir(
                 exist_ok=True
             )

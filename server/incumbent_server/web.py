@@ -70,9 +70,10 @@ class Dashboard:
         self, path: str, handler: Callable[[Request, str], Awaitable[Response]]
     ) -> Callable[[Request], Awaitable[Response]]:
         async def handle(request: Request) -> Response:
-            token = request.headers.get("authorization", "").partition(" ")[2] or request.cookies.get(self._cookie, "")
+            token = request.headers.get("authorization", "").partition(" ")[2]
             try:
-                response = await handler(request, self._calls.authorise(path, token).name)
+                holder = self._calls.authorise(path, token, request.cookies.get(self._cookie, ""))
+                response = await handler(request, holder.name)
             except AccessError as error:
                 response = PlainTextResponse(str(error), 401)
                 if (
@@ -97,7 +98,9 @@ class Dashboard:
             return HTMLResponse(page("login", failed=bool(token), next=onward))
         response = RedirectResponse(onward if re.match(r"(experiment|run|report)\?", onward) else "./", 303)
         secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-        response.set_cookie(self._cookie, token, httponly=True, samesite="lax", secure=secure)
+        response.set_cookie(
+            self._cookie, self._store.tokens.page_key(token), httponly=True, samesite="lax", secure=secure
+        )
         return response
 
     async def _logout(self, request: Request, _: str) -> Response:

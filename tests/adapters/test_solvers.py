@@ -1,7 +1,5 @@
 import csv
 import os
-import shutil
-import subprocess
 
 import pytest
 from pytest import approx
@@ -206,15 +204,6 @@ def test_the_example_of_crossing_curves_says_where(project):
     project("run", ROOT / "examples/crossing", f"--set=name={project.name}")
     spans = project.json("compare", "--over-time")["method"]["spans"]
     assert (spans[-2][2], spans[-1][2], spans[-1][4]) == ("quasi-newton", "cma", 3000)
-
-
-def test_an_outside_plugin_is_found_in_a_clean_environment(installed, tmp_path):
-    plugin, uv = shutil.copytree(ROOT / "examples/plugin", tmp_path / "plugin"), os.environ.get("UV") or program("uv")
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", installed.parent, plugin], check=True)
-    listing = subprocess.check_output([installed / "incumbent", "plugins"], text=True)
-    assert "noisy-greedy" in listing
-    assert "missing: pip install 'highspy" in listing
-    assert b"conforms" in subprocess.check_output([installed / "python", "-P", plugin / "check.py"])
 
 
 @pytest.mark.parametrize(

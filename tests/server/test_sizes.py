@@ -12,9 +12,9 @@ from pytest import approx
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
 from incumbent_proto.seeds import seed_for
-from incumbent_server import analysis, arrays
+from incumbent_server import analysis, arrays, transfer
 from incumbent_server.analysis.layout import sum_by
-from incumbent_server.store import Store, archives, events
+from incumbent_server.store import Store, archives, events, exports
 from incumbent_server.store.stream import Design, deal
 from support import INF
 
@@ -41,7 +41,10 @@ def write(store, seed, runs):
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     monkeypatch.setattr(events, "BLOCK", 40)
-    monkeypatch.setattr(archives, "_ROW_GROUP", 3)
+    for module in (archives, exports):
+        monkeypatch.setattr(module, "ROW_GROUP", 3)
+    monkeypatch.setattr(exports, "_BLOCK_BYTES", 3000)
+    monkeypatch.setattr(archives, "_TEXT_BYTES", 3000)
     store = Store(tmp_path / "store.duckdb")
     for name in "ef":
         store.declare(pb.DeclareRequest(experiment=name, sense=pb.SENSE_MIN))
@@ -79,14 +82,47 @@ def test_cuts_are_right_whatever_the_cache_holds_while_runs_arrive(store, room):
     assert min(room / 2, 1000) <= held <= room
 
 
+def copy(store, folder):
+    for part in transfer.export(store, pb.ExportRequest(experiment="e")):
+        with (folder / part.name).open("ab") as file:
+            file.write(part.data)
+    store.import_all(pb.ImportRequest(commit={"experiment": "copy"}), [], [folder], "")
+
+
+def test_logs_and_solutions_of_any_length_come_back_whole(store, tmp_path):
+    rng, texts = random.Random(1), {}
+    for k in range(90):
+        log, solution = ("".join(rng.choices("aü€😀", k=rng.choice([0, 1, 128, 512, 513, 3000]))) for _ in range(2))
+        start = pb.Start(experiment=rng.choice("eef"), solver={"name": "s"}, instance={"name": str(k)})
+        report = pb.RunReport(run=str(k), start=start, end={"log": log, "solution": solution})
+        store.record(pb.RecordRequest(reports=[report]), 0, "").result()
+        if start.experiment == "e":
+            texts[str(k)] = (log or None, solution or None)
+    copy(store, tmp_path)
+    for name in ("e", "copy"):
+        assert {
+            row["instance"]: (row["log"], row["solution"]) for row in ask(store, "Runs", name, details=True)
+        } == texts
+
+
+def test_an_export_holds_only_a_block_of_texts_at_a_time(store, monkeypatch):
+    start = pb.Start(experiment="e", solver={"name": "s"}, instance={"name": "i"})
+    reports = [pb.RunReport(run=str(k), start=start, end={"solution": "x" * 2000}) for k in range(50)]
+    store.record(pb.RecordRequest(reports=reports), 0, "").result()
+    read, sizes = exports.texts.read, []
+    monkeypatch.setattr(exports.texts, "read", lambda session, runs: sizes.append(len(runs)) or read(session, runs))
+    list(transfer.export(store, pb.ExportRequest(experiment="e", without_texts=True)))
+    assert not sizes
+    list(transfer.export(store, pb.ExportRequest(experiment="e")))
+    assert (sum(sizes), max(sizes)) == (50, 2)
+
+
 def test_listings_and_archives_keep_each_trace_in_order(store, tmp_path):
     traces = {key[1:]: trace for key, trace in write(store, 1, 60).items() if key[0] == "e" and trace}
     assert listed(store, "e") == traces
     assert listed(store, "e", solvers=["b"]) == {key: trace for key, trace in traces.items() if key[0] == "b"}
     assert listed(store, "e", status="crashed") == {}
-    with store.database.read() as session:
-        archives.write(session, "e", tmp_path, [])
-    store.import_all(pb.ImportRequest(commit={"experiment": "copy"}), [], [tmp_path], "")
+    copy(store, tmp_path)
     copied = listed(store, "copy")
     assert sorted((key[:2], trace) for key, trace in copied.items()) == sorted((k[:2], t) for k, t in traces.items())
 

@@ -19,6 +19,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 import faults
 import incumbent
+import mishaps
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import UnavailableError
 from incumbent_proto.messages import SERVICE
@@ -155,6 +156,14 @@ def test_s5_idle_streams_hold_up_neither_queries_nor_stopping(serve):
 
 def test_s7_the_fault_campaign_in_short(tmp_path):
     assert faults.campaign(tmp_path, kills=3, writers=3)["acknowledged runs"] > 0
+
+
+def test_the_campaign_of_mishaps_in_short(tmp_path):
+    if subprocess.run([program("unshare"), "--map-root-user", "--mount", "--uts", "true"]).returncode:
+        pytest.skip("this system gives users no mounts of their own")
+    tallies = mishaps.campaign(tmp_path, rounds=1, writers=2)
+    assert all(tally["arrived"] for tally in tallies.values())
+    assert not any(tallies[name]["named"] for name in tallies if not name.startswith(("damaged", "restored")))
 
 
 def test_an_outage_holds_results_in_the_journal_until_the_next_connection(serve, project):

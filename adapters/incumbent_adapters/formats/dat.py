@@ -8,8 +8,10 @@ from typing import Any
 
 from incumbent import Instance
 from incumbent_adapters import Reading
+from incumbent_adapters.files import read_bytes
 from incumbent_adapters.problems import bbob
 from incumbent_proto.messages import Sense
+from incumbent_proto.text import storable
 
 MULTI_OBJECTIVE = "it holds multi-objective data, and Incumbent compares one objective"
 _HEADER = re.compile(rb"\n[ \t]*([%\"A-Za-z][^\n]*)")
@@ -30,7 +32,7 @@ def runs_in(path: Path, reading: Reading) -> list[Any]:
     import numpy as np
 
     reading.used.add(path)
-    data = b"\n" + path.read_bytes()
+    data = b"\n" + read_bytes(path)
     if data.rstrip(b" \t")[-1:] != b"\n" and _is_cut_short(data):
         raise ValueError(f"{path.name} is cut short, in line {data.count(10):,}")
     headers, runs = list(_HEADER.finditer(data)), []
@@ -87,7 +89,7 @@ def instance_of(
 def solver_of(stated: str, index: Path, reading: Reading) -> str:
     if stated.strip().lower() not in _PLACEHOLDERS:
         return stated
-    folder = index.resolve().parent.name
+    folder = storable(index.resolve().parent.name)
     reading.notes.append(f"The solver in {folder} has only the placeholder name {stated!r}, so it is named {folder!r}.")
     return folder
 

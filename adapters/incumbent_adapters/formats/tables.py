@@ -10,11 +10,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from incumbent_adapters.files import read_text
+from incumbent_adapters.files import need_memory, read_text, room_to_unpack
+from incumbent_proto import limits
 from incumbent_proto.errors import InputError
+from incumbent_proto.messages import to_float
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 60
+_NUMBER_BYTES = 8
+_CELL_BYTES, _ROW_BYTES = 100, 400
+"""The least memory that importing takes."""
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?")
 _GROUPING = re.compile(r"[ '’\u00a0\u202f\u2009](?=\d{3})")
 _NUMBERS = {
@@ -132,13 +137,12 @@ def read(path: Path, known: Iterable[str] = ()) -> Table:
     from pyarrow import csv as arrow_csv
 
     if path.suffix.lower() in (".parquet", ".pq"):
-        from pyarrow import parquet
-
-        return from_frame(parquet.ParquetFile(path).read())
+        return from_frame(_read_parquet(path))
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError("save the sheet as CSV first")
     text = read_text(path)
     separator, start, names = _header(text, {key(name) for name in known})
+    _check_size(text.count("\n"), text.count("\n") * len(names))
     skipped: set[int] = set()
     ragged: list[Any] = []
 
@@ -181,9 +185,35 @@ def read(path: Path, known: Iterable[str] = ()) -> Table:
     return Table(columns, lines, separator).only(rows)
 
 
+def _read_parquet(path: Path) -> Any:
+    """Parquet can pack millions of equal rows into a few bytes, so sizes are checked before anything is unpacked."""
+    import pyarrow as pa
+    from pyarrow import compute, parquet
+
+    with path.open("rb") as file:  # Arrow takes only paths that are UTF-8.
+        about = parquet.read_metadata(file)
+        groups = map(about.row_group, range(about.num_row_groups))
+        chunks = [group.column(place) for group in groups for place in range(about.num_columns)]
+        cells = sum(chunk.num_values for chunk in chunks)
+        _check_size(about.num_rows, cells)
+        if max(_NUMBER_BYTES * cells, sum(chunk.total_uncompressed_size for chunk in chunks)) > room_to_unpack(path):
+            raise InputError("it unpacks to hundreds of times its size; if you trust it, save it as CSV")
+        table = parquet.ParquetFile(file, read_dictionary=about.schema.names).read()
+    coded = [chunk for column in table.columns for chunk in column.chunks if pa.types.is_dictionary(chunk.type)]
+    lengths = (compute.binary_length(chunk.dictionary).take(chunk.indices) for chunk in coded)
+    need_memory(sum(compute.sum(each).as_py() or 0 for each in lengths), "its texts")
+    return table
+
+
+def _check_size(rows: int, cells: int) -> None:
+    if rows > limits.ROWS:
+        raise InputError(f"it has {rows:,} rows, and a table is limited to {limits.ROWS:,}; import it in parts")
+    need_memory(rows * _ROW_BYTES + cells * _CELL_BYTES, f"its {rows:,} rows")
+
+
 def _header(text: str, known: set[str]) -> tuple[str, int, list[str]]:
     """The separator, the header's line and its names: the first line that names known columns, or is filled out."""
-    head = [line.rstrip("\n") for line in islice(io.StringIO(text), _HEAD_LINES)]
+    head = [line[0].rstrip("\n") for line in islice(re.finditer(r".+\n?|\n", text), _HEAD_LINES)]
     candidates = []
     for separator in _SEPARATORS:
         try:
@@ -228,7 +258,7 @@ def number(text: str, mark: str) -> float | None:
 
 
 def _plain(value: Any) -> float | None:
-    return None if value is None or math.isnan(value := float(value)) else value
+    return None if value is None or math.isnan(value := to_float(value)) else value
 
 
 def _cell(value: Any) -> Any:

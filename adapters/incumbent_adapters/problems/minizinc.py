@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
 from incumbent_adapters.files import output_of, read_text
+from incumbent_proto import scratch
 
 OUTPUT = ("--json-stream", "--output-mode", "dzn", "--output-objective")
 _OBJECTIVE = re.compile(r"^_objective = (\S+);\n?", re.MULTILINE)
@@ -75,8 +75,8 @@ class MiniZincProblem(Problem):
 
     def verify(self, data: Model, solution: Any) -> float | None:
         """A solution is assignments, as `.dzn` text or a dict. It is checked by solving the model with them fixed."""
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder) / ("solution.dzn" if isinstance(solution, str) else "solution.json")
+        with scratch.folder() as folder:
+            file = folder / ("solution.dzn" if isinstance(solution, str) else "solution.json")
             file.write_text(_OBJECTIVE.sub("", solution) if isinstance(solution, str) else json.dumps(solution))
             if not solution:
                 return None

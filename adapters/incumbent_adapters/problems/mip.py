@@ -3,7 +3,6 @@
 import math
 import random
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +13,8 @@ from typing import Any
 
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
-from incumbent_adapters.files import read_text, stem
+from incumbent_adapters.files import check_packed, read_text, stem
+from incumbent_proto import scratch
 
 # The tolerances of MIPLIB 2017's solution checker.
 _LINEAR, _INTEGRAL = 1e-5, 1e-4
@@ -32,8 +32,8 @@ class Mip:
         if isinstance(self.source, Path):
             yield self.source
             return
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder) / "model.lp").write_text(self.source)
+        with scratch.folder() as folder:
+            (path := folder / "model.lp").write_text(self.source)
             yield path
 
     def highs(self) -> Any:
@@ -67,8 +67,8 @@ def portable(highs: Any) -> Iterator[Path]:
             highs.addRow(0, math.inf, 2, [column, switch], [1, -lower])
             # Where there is no upper bound, HiGHS takes this one.
             highs.addRow(-math.inf, 0, 2, [column, switch], [1, -(upper if upper < math.inf else 1e5)])
-    with tempfile.TemporaryDirectory() as folder:
-        highs.writeModel(str(path := Path(folder) / "model.mps"))
+    with scratch.folder() as folder:
+        highs.writeModel(str(path := folder / "model.mps"))
         yield path
 
 
@@ -82,6 +82,7 @@ class MipProblem(Problem):
         return version("highspy")
 
     def read(self, path: Path) -> Instance:  # type: ignore[override]
+        check_packed(path)
         name, best = stem(path.name), None
         for table in sorted(path.parent.glob("*.solu")):
             best = _solu(table).get(name, best)

@@ -4,7 +4,6 @@ import os
 import pickle
 import signal
 import sys
-import tempfile
 from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection
@@ -16,6 +15,7 @@ from incumbent_adapters.supervisor import processes
 from incumbent_adapters.supervisor.attempt import attempt
 from incumbent_adapters.supervisor.orders import Setup
 from incumbent_adapters.supervisor.workshop import Workshop
+from incumbent_proto import scratch
 from incumbent_proto.errors import Error
 
 _LEAVING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -28,14 +28,14 @@ def serve(runner: Connection) -> None:
     # Python takes a cached module for current if size and second match, so a quick edit could run as the old code.
     sys.dont_write_bytecode = True
     journal, tree = cache(Journal), processes.Tree(runner.fileno())
-    with tempfile.TemporaryDirectory(prefix="incumbent-") as scratch:
+    with scratch.folder(Path(os.environ[scratch.MARK])) as folder:
         try:
             workshop = Workshop(pickle.loads(setup.spec))
             while True:
                 if (job := runner.recv()) is None:
                     send(runner, workshop.survey())
                 else:
-                    send(runner, attempt(workshop, job, journal(*job.journal), tree, Path(scratch)))
+                    send(runner, attempt(workshop, job, journal(*job.journal), tree, folder))
         except Error as error:
             runner.send(error)
         finally:

@@ -22,7 +22,8 @@ from incumbent_adapters.supervisor.orders import Job, Outcome
 from incumbent_adapters.supervisor.watch import Watch
 from incumbent_adapters.supervisor.workshop import Workshop, check_unchanged
 from incumbent_proto import limits, pb
-from incumbent_proto.messages import STATUSES
+from incumbent_proto.messages import STATUSES, UNREAD
+from incumbent_proto.text import storable
 
 
 def attempt(workshop: Workshop, job: Job, journal: Journal, tree: processes.Tree, scratch: Path) -> Outcome:
@@ -63,9 +64,7 @@ def attempt(workshop: Workshop, job: Job, journal: Journal, tree: processes.Tree
             watch.follow(*forked.start(solve, start, budget, tree.runner, waits=waits))
             run.report(seconds=run.clock, evaluations=forked.evaluations)
         end = _judge(solver, watch, run, tree)
-        file, written = folder / "solution", None
-        if isinstance(solver, CommandSolver) and file.is_file() and 0 < file.stat().st_size <= limits.SOLUTION_BYTES:
-            written = solver.solution(file)
+        written = _written_solution(solver, folder / "solution", end) if isinstance(solver, CommandSolver) else None
         _verify(workshop, loaded, watch, run, end, written, sign)
         if not end.reason and run.objective is None and run.status == "finished":
             expected = (
@@ -114,6 +113,15 @@ def _run_command(
     return watch
 
 
+def _written_solution(solver: CommandSolver, file: Path, end: pb.End) -> str | None:
+    size = file.stat().st_size if file.is_file() else 0
+    written = solver.solution(file) if 0 < size <= limits.SOLUTION_BYTES else None
+    if max(size, len(written.encode()) if written else 0) > limits.SOLUTION_BYTES:
+        end.reason = end.reason or f"{UNREAD}its solution, which is past the limit of {limits.SOLUTION_BYTES >> 20} MiB"
+        return None
+    return written
+
+
 def _argument(value: object) -> str:
     """A whole number has no decimal point, so that a program can read it as an integer."""
     if isinstance(value, float):
@@ -146,7 +154,7 @@ def _judge(solver: object, watch: Watch, run: Run, tree: processes.Tree) -> pb.E
         failure = failure or f"it used {end.peak_memory / 1e6:,.0f} MB, and budget.memory is {limit / 1e6:,.0f} MB"
     end.killed |= run.budget.is_far_exceeded(None, run.evaluations)
     if failure:
-        end.status, end.reason = pb.RUN_STATUS_CRASHED, failure
+        end.status, end.reason = pb.RUN_STATUS_CRASHED, storable(failure)
     return end
 
 

@@ -14,13 +14,14 @@ from typing import Any, NoReturn
 
 from incumbent import Budget, BudgetSpent, Run
 from incumbent.journal import Journal
-from incumbent.reader import Events, Reader, segments
+from incumbent.reader import Drain, Events
 from incumbent_adapters.supervisor import processes
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
 
 Note = tuple[str, Any]
-"""One of ("event", its four numbers), ("solution", JSON), ("ready", None), ("spent", None) and ("end", a `pb.End`)."""
+"""One of ("event", its four numbers), ("solution", an objective and JSON), ("ready", None), ("spent", None) and
+("end", a `pb.End`)."""
 
 
 def seed_libraries(seed: int) -> None:
@@ -46,8 +47,8 @@ class _ForkedRun(Run):
         if self._evaluations >= (self.budget.evaluations or float("inf")):
             self._spent()
 
-    def keep(self, solution: bytes) -> None:
-        self._note("solution", solution)
+    def keep(self, objective: float | None, solution: bytes) -> None:
+        self._note("solution", (objective, solution))
 
     def _begin(self, start: pb.Start) -> None:
         self._note("begun")  # Creates the journal before the clock starts.
@@ -67,7 +68,7 @@ class _ForkedRun(Run):
 
 class Forked:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._reader = folder, Reader()
+        self._folder, self._drain = folder, Drain(folder)
         self._count = memoryview(mmap.mmap(-1, 8)).cast("d")
 
     @property
@@ -100,14 +101,12 @@ class Forked:
 
     def notes(self) -> Iterator[Note]:
         """What the solver has reported since the last call."""
-        for paths in segments(self._folder).values():
-            for item in (item for path in paths for item in self._reader.read(path)):
-                if isinstance(item, Events):
-                    yield from (("event", event) for event in EVENT.iter_unpack(item.packed))
-                else:
-                    kind, value = pickle.loads(item)
-                    yield kind, pb.End.FromString(value) if kind == "end" else value
-            self._reader.discard(paths)
+        for item in self._drain.items():
+            if isinstance(item, Events):
+                yield from (("event", event) for event in EVENT.iter_unpack(item.packed))
+            else:
+                kind, value = pickle.loads(item)
+                yield kind, pb.End.FromString(value) if kind == "end" else value
 
 
 def _solve(solve: Callable[[Run], None], run: Run) -> NoReturn:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from incumbent_proto import limits
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_LINE_END = re.compile(rb"[\r\n]")
 _TAIL_BYTES = 8 << 10
 
 
@@ -15,10 +16,17 @@ def _text(data: bytes | bytearray) -> str:
     return _COLOURS.sub("", text) if "\x1b" in text else text
 
 
+def _lines(data: bytes | bytearray) -> list[str]:
+    return [line for line in _text(data).split("\n") if line]
+
+
 class Output:
     def __init__(self, streams: list[int]) -> None:
         self._partial = {stream: bytearray() for stream in streams}
         self._all, self._tail = streams, b""
+        self._skipping: set[int] = set()
+        self.overlong: str | None = None
+        """The start of the first line that was past the limit, and was skipped."""
         for stream in streams:
             os.set_blocking(stream, False)
 
@@ -56,15 +64,24 @@ class Output:
             os.close(stream)
 
     def _take(self, stream: int, data: bytes) -> list[str]:
-        partial, end = self._partial[stream], max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        partial = self._partial[stream]
         self._tail = (self._tail + data)[-_TAIL_BYTES:]
         if not data:
             del self._partial[stream]
-        elif not end:
-            if len(partial) + len(data) > limits.SOLUTION_BYTES:
-                partial.clear()
+            return _lines(partial)
+        first_end = found.start() if (found := _LINE_END.search(data)) else len(data)
+        if len(partial) + first_end > limits.SOLUTION_BYTES:
+            self.overlong = self.overlong or _text(partial[:60])
+            self._skipping.add(stream)
+            partial.clear()
+        if stream in self._skipping:
+            data = data[first_end:]
+            if found:
+                self._skipping.remove(stream)
+        if not found:
             partial += data
             return []
-        lines = _text(partial + data[:end]).split("\n")
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        lines = _lines(partial + data[:end])
         partial[:] = data[end:]
-        return [line for line in lines if line]
+        return lines

@@ -4,7 +4,7 @@ import ctypes
 import fcntl
 import os
 import resource
-import select
+import selectors
 import signal
 import struct
 import sys
@@ -14,6 +14,9 @@ from contextlib import suppress
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+# Polling takes one system call, but macOS cannot poll a terminal.
+_Selector = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
+_LONGEST_WAIT = 3600
 
 
 class Abandoned(BaseException):
@@ -56,6 +59,14 @@ def spawn(arguments: list[str]) -> tuple[int, list[int]]:
     return pid, [terminal, errors]
 
 
+def _readable(descriptors: list[int], seconds: float) -> list[int]:
+    """Unlike `select`, this takes descriptors past 1,023, which a process with many open files hands on."""
+    with _Selector() as selector:
+        for descriptor in descriptors:
+            selector.register(descriptor, selectors.EVENT_READ)
+        return [key.fd for key, _ in selector.select(min(max(seconds, 0), _LONGEST_WAIT))]
+
+
 class Tree:
     """The descendants of this process. As a subreaper, it inherits those that their parents abandon."""
 
@@ -76,7 +87,7 @@ class Tree:
 
     def wait(self, streams: Iterable[int], seconds: float) -> list[int]:
         """The streams that can be read, once one can, a process has ended, or the time is up."""
-        ready = select.select([*streams, self._wakeup, self.runner], [], [], max(seconds, 0))[0]
+        ready = _readable([*streams, self._wakeup, self.runner], seconds)
         if self.runner in ready:
             raise Abandoned
         if self._wakeup in ready:
@@ -114,7 +125,7 @@ class Tree:
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
                     process.kill()
-            if select.select([self._wakeup], [], [], 0.01)[0]:
+            if _readable([self._wakeup], 0.01):
                 os.read(self._wakeup, 4096)
 
     def _reap(self) -> bool:

@@ -11,7 +11,8 @@ from incumbent_adapters.spec import BudgetTable
 from incumbent_adapters.supervisor.forked import Forked
 from incumbent_adapters.supervisor.output import Output
 from incumbent_adapters.supervisor.processes import Tree
-from incumbent_proto import pb
+from incumbent_proto import limits, pb
+from incumbent_proto.messages import UNREAD
 
 _TICK = 0.05
 
@@ -28,9 +29,9 @@ class Watch:
         self.end: pb.End | None = None
         """What a Python solver said as it ended."""
         self.stopped = False
+        """Whether the harness ended the solver, so that its exit code says nothing."""
         self.previous: float | None = None
         """The objective that a command announced before its best."""
-        """Whether the harness ended the solver, so that its exit code says nothing."""
         self.killed = False
         self.failure = self.unreadable = self.log = ""
         self.seconds = 0.0
@@ -54,6 +55,11 @@ class Watch:
             self._hear([*output.drain(), None], self.seconds)
             self._hear_forked()
             self.log = output.tail
+            if output.overlong is not None and not isinstance(self._source, Forked):
+                self.unreadable = (
+                    f"{UNREAD}a line that is past the limit of {limits.SOLUTION_BYTES >> 20} MiB, "
+                    f"and starts with {output.overlong!r}"
+                )
             output.close()
 
     def _now(self) -> float:
@@ -127,7 +133,7 @@ class Watch:
                 self.previous = self.previous if before == self._run.objective else before
                 self._reported()
             except ValueError as error:
-                self.unreadable = self.unreadable or f"could not read the line {line!r:.200}: {error}"
+                self.unreadable = self.unreadable or f"{UNREAD}the line {line!r:.200}: {error}"
 
     def _hear_forked(self) -> None:
         if not isinstance(self._source, Forked):
@@ -140,7 +146,7 @@ class Watch:
                 )
                 self._reported()
             elif kind == "solution":
-                self._run.keep(value)
+                self._run.keep(*value)
             elif kind == "ready":
                 self._ready()
             elif kind == "spent":

@@ -217,22 +217,28 @@ class Position(_message.Message):
     def __init__(self, position: _Optional[int] = ..., instance: _Optional[str] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., member: _Optional[str] = ..., solvers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class RecordRequest(_message.Message):
-    __slots__ = ("recorders", "reports", "gone")
+    __slots__ = ("recorders", "reports", "gone", "check")
     RECORDERS_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     GONE_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
     recorders: _containers.RepeatedCompositeFieldContainer[Recorder]
     reports: _containers.RepeatedCompositeFieldContainer[RunReport]
     gone: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, recorders: _Optional[_Iterable[_Union[Recorder, _Mapping]]] = ..., reports: _Optional[_Iterable[_Union[RunReport, _Mapping]]] = ..., gone: _Optional[_Iterable[str]] = ...) -> None: ...
+    check: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, recorders: _Optional[_Iterable[_Union[Recorder, _Mapping]]] = ..., reports: _Optional[_Iterable[_Union[RunReport, _Mapping]]] = ..., gone: _Optional[_Iterable[str]] = ..., check: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RecordResponse(_message.Message):
-    __slots__ = ("refusals", "warnings")
+    __slots__ = ("refusals", "warnings", "absent", "server")
     REFUSALS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    ABSENT_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
     refusals: _containers.RepeatedCompositeFieldContainer[Remark]
     warnings: _containers.RepeatedCompositeFieldContainer[Remark]
-    def __init__(self, refusals: _Optional[_Iterable[_Union[Remark, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[Remark, _Mapping]]] = ...) -> None: ...
+    absent: _containers.RepeatedScalarFieldContainer[str]
+    server: str
+    def __init__(self, refusals: _Optional[_Iterable[_Union[Remark, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[Remark, _Mapping]]] = ..., absent: _Optional[_Iterable[str]] = ..., server: _Optional[str] = ...) -> None: ...
 
 class Remark(_message.Message):
     __slots__ = ("run", "text")
@@ -369,26 +375,30 @@ class FilePart(_message.Message):
     def __init__(self, experiment: _Optional[str] = ..., name: _Optional[str] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class ExportRequest(_message.Message):
-    __slots__ = ("experiment", "files")
+    __slots__ = ("experiment", "files", "without_texts")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_TEXTS_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     files: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, experiment: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ...) -> None: ...
+    without_texts: bool
+    def __init__(self, experiment: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., without_texts: _Optional[bool] = ...) -> None: ...
 
 class DeleteRequest(_message.Message):
-    __slots__ = ("experiment", "solvers", "status", "run", "confirm")
+    __slots__ = ("experiment", "solvers", "status", "run", "confirm", "whole")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     SOLVERS_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
     CONFIRM_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     solvers: _containers.RepeatedScalarFieldContainer[str]
     status: str
     run: str
     confirm: int
-    def __init__(self, experiment: _Optional[str] = ..., solvers: _Optional[_Iterable[str]] = ..., status: _Optional[str] = ..., run: _Optional[str] = ..., confirm: _Optional[int] = ...) -> None: ...
+    whole: bool
+    def __init__(self, experiment: _Optional[str] = ..., solvers: _Optional[_Iterable[str]] = ..., status: _Optional[str] = ..., run: _Optional[str] = ..., confirm: _Optional[int] = ..., whole: _Optional[bool] = ...) -> None: ...
 
 class DeleteResponse(_message.Message):
     __slots__ = ("runs", "description")

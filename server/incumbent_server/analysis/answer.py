@@ -34,10 +34,6 @@ def table_of_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     return table({name: [row.get(name) for row in rows] for name in dict.fromkeys(key for row in rows for key in row)})
 
 
-def count(n: float, noun: str, plural: str = "") -> str:
-    return f"{n:,.0f} {noun if n == 1 else plural or noun + 's'}"
-
-
 def listing(names: Iterable[object], most: int = 4) -> str:
     """Like "a, b and c", or "a, b, c and 7 more"."""
     words = [str(name) for name in names]

@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from incumbent_proto.errors import InputError, RefusedError
 from incumbent_proto.messages import PROOFS
+from incumbent_proto.text import count
 from incumbent_server.analysis import features, references
-from incumbent_server.analysis.answer import Answer, count, listing, percent
+from incumbent_server.analysis.answer import Answer, listing, percent
 from incumbent_server.analysis.compare import CompareSettings, choose_pairs, comparable_values, compare_pairs
 from incumbent_server.analysis.cutter import CLOCKS, Cutter
 from incumbent_server.analysis.layout import numbered

@@ -89,6 +89,8 @@ def choose_pairs(snapshot: Snapshot, settings: CompareSettings) -> tuple[Selecti
     """A against B; A against all others; all others against the baseline; or all pairs."""
     solvers = Solvers(snapshot)
     a, b = settings.a, settings.b
+    if "" in (a, b):
+        raise InputError("a solver's name is empty; leave it out to compare with all solvers")
     if b is None and settings.baseline and (a is None or solvers.find(a) != solvers.find(settings.baseline)):
         b = settings.baseline
     if "version" in split(settings.by) and b is not None:

@@ -10,8 +10,9 @@ import numpy as np
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import PROOFS
+from incumbent_proto.text import count
 from incumbent_server.analysis import axes, references
-from incumbent_server.analysis.answer import Answer, count, level, listing, table
+from incumbent_server.analysis.answer import Answer, level, listing, table
 from incumbent_server.analysis.cutter import Cutter
 from incumbent_server.analysis.layout import Layout, cell_sizes, design_text, numbered, sum_by, with_features
 from incumbent_server.analysis.measures import Values, hit_times, measure, target_of

@@ -3,9 +3,10 @@
 import numpy as np
 
 from incumbent_proto import pb
-from incumbent_proto.errors import ConflictError, NotFoundError
+from incumbent_proto.errors import ConflictError, InputError, NotFoundError
 from incumbent_proto.messages import flatten
-from incumbent_server.analysis.answer import count, listing
+from incumbent_proto.text import count
+from incumbent_server.analysis.answer import listing
 from incumbent_server.analysis.listings import RunsSettings, attempts_of
 from incumbent_server.analysis.selection import Solvers
 from incumbent_server.analysis.settings import settle
@@ -13,14 +14,21 @@ from incumbent_server.store import Store, deletions
 
 
 def delete(store: Store, request: pb.DeleteRequest, token: str) -> pb.DeleteResponse:
-    options = {name: value for name, value in flatten(request).items() if name not in ("experiment", "confirm")}
+    options = {name: value for name, value in flatten(request).items() if name in ("solvers", "status", "run")}
+    if request.whole and options:
+        raise InputError("`whole` deletes the experiment, so it takes no solver, status or run")
+    if not request.whole and not options:
+        raise InputError(
+            "the request names no solver, status or run; to delete the whole experiment, set `whole`, "
+            "or upgrade Incumbent if it made this request"
+        )
     settings = settle(RunsSettings, options, {})
     with store.database.write() as session:  # So that no run arrives between choosing and deleting.
         snapshot = store.snapshot(request.experiment)
         solvers, known, runs = Solvers(snapshot), snapshot.versions, attempts_of(store, snapshot, settings)
         labels = solvers.labels(settings.solvers)
-        if options and not (labels or settings.status or settings.run):
-            raise NotFoundError("an empty --solver or --run names no runs")
+        if settings.run is not None and len(runs) > 1:
+            raise InputError(f"{settings.run!r:.60} is the start of {len(runs):,} runs' ids; give more of the id")
         whole_solvers = options.keys() == {"solvers"}
         if options and not whole_solvers and not len(runs):
             raise NotFoundError("no run matches, so there is nothing to delete")

@@ -6,8 +6,8 @@ import numpy as np
 
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
+from incumbent_proto.text import count
 from incumbent_server.analysis import features
-from incumbent_server.analysis.answer import count
 from incumbent_server.analysis.selection import Selection
 from incumbent_server.analysis.settings import Settings, split
 from incumbent_server.arrays import Floats, Groups, Ints

@@ -9,8 +9,9 @@ from msgspec import Meta
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError, NotFoundError
 from incumbent_proto.seeds import seed_for
+from incumbent_proto.text import count
 from incumbent_server.analysis import features
-from incumbent_server.analysis.answer import Answer, count, listing, table
+from incumbent_server.analysis.answer import Answer, listing, table
 from incumbent_server.analysis.layout import numbered, with_features
 from incumbent_server.analysis.measures import measure
 from incumbent_server.analysis.scales import normalised
@@ -192,6 +193,8 @@ def attempts_of(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Run
     chosen &= features.matching(snapshot.instances, settings.where)[attempts.instance]
     if settings.status:
         chosen &= attempts.have(settings.status)
+    if settings.run == "":
+        raise InputError("the run's id is empty; `incumbent runs` lists the ids")
     if settings.run is not None:
         with store.database.read() as session:
             numbers = listings.numbers(session, snapshot.definition.name, settings.run)

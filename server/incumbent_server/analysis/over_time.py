@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from incumbent_proto.errors import InputError, RefusedError
+from incumbent_proto.text import count
 from incumbent_server.analysis import axes
-from incumbent_server.analysis.answer import Answer, count, level, table_of_rows
+from incumbent_server.analysis.answer import Answer, level, table_of_rows
 from incumbent_server.analysis.cutter import Cutter
 from incumbent_server.analysis.layout import cell_sizes, design_text, with_features
 from incumbent_server.analysis.measures import measure

@@ -9,8 +9,9 @@ from msgspec import Meta
 
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
+from incumbent_proto.text import count
 from incumbent_server.analysis import features
-from incumbent_server.analysis.answer import Answer, count, duration, listing, table_of_rows
+from incumbent_server.analysis.answer import Answer, duration, listing, table_of_rows
 from incumbent_server.analysis.measures import measure
 from incumbent_server.analysis.scales import normalised
 from incumbent_server.analysis.selection import select

@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from incumbent_proto.errors import InputError
+from incumbent_proto.text import count
 from incumbent_server.analysis import features
-from incumbent_server.analysis.answer import Answer, count, listing, number, p_value, table_of_rows
+from incumbent_server.analysis.answer import Answer, listing, number, p_value, table_of_rows
 from incumbent_server.analysis.compare import compare_pairs
 from incumbent_server.analysis.layout import with_features
 from incumbent_server.analysis.measures import Values, measure

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from incumbent_server.analysis.answer import count, listing
+from incumbent_proto.text import count
+from incumbent_server.analysis.answer import listing
 from incumbent_server.analysis.selection import Selection
 from incumbent_server.analysis.settings import Settings
 from incumbent_server.arrays import Floats

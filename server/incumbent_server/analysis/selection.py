@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from incumbent_proto.errors import NotFoundError, suggest
+from incumbent_proto.errors import InputError, NotFoundError, suggest
+from incumbent_proto.text import count
 from incumbent_server.analysis import features
-from incumbent_server.analysis.answer import count, listing
+from incumbent_server.analysis.answer import listing
 from incumbent_server.analysis.settings import Settings, split
 from incumbent_server.arrays import Flags, Ints
 from incumbent_server.store.snapshot import Runs, Snapshot
@@ -78,6 +79,8 @@ class Solvers:
     def labels(self, given: list[str]) -> list[str]:
         """Names as given, split at commas unless a solver has such a name."""
         whole = [[name] if self.solver(name) in self.history else split([name]) for name in given]
+        if not all(whole):
+            raise InputError("a solver's name is empty; leave the option out to mean all solvers")
         return list(dict.fromkeys(name for names in whole for name in names))
 
     def solver(self, label: str) -> str:
@@ -153,6 +156,7 @@ def _remarks(snapshot: Snapshot, attempts: Runs, labels: dict[int, str]) -> list
         "Crashed, and counted with the last incumbent": counted & attempts.have("crashed"),
         "Failed verification, and counted as no solution": counted & attempts.have("invalid"),
         "Reported only after the budget, and counted at the budget as late": counted & attempts.late,
+        "Reported something that could not be read, so a result may be missing (see `runs`)": counted & attempts.unread,
         "Repeated an earlier run's seed, and not counted": ~counted & ~attempts.have("running", "interrupted"),
         "Not verified, for lack of a solution": counted
         & checks

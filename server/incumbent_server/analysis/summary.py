@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from incumbent_proto.errors import InputError, suggest
+from incumbent_proto.text import count
 from incumbent_server.analysis import references, wording
-from incumbent_server.analysis.answer import Answer, count, level, listing, number, table
+from incumbent_server.analysis.answer import Answer, level, listing, number, table
 from incumbent_server.analysis.layout import Layout, cell_sizes, design_text, numbered, with_features
 from incumbent_server.analysis.measures import Values, measure
 from incumbent_server.analysis.scales import Scale, normalised

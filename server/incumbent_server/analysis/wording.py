@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from incumbent_server.analysis.answer import count, level, listing, number, p_value, percent
+from incumbent_proto.text import count
+from incumbent_server.analysis.answer import level, listing, number, p_value, percent
 from incumbent_server.analysis.contrasts import ANYTIME, Contrast
 from incumbent_server.analysis.layout import cell_sizes, design_text
 from incumbent_server.analysis.measures import Values

@@ -9,6 +9,7 @@ import pyarrow as pa
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import from_scalars, to_scalars
+from incumbent_proto.text import printable
 from incumbent_server.analysis.answer import Answer
 from incumbent_server.render import charts, latex, pages, tables
 
@@ -33,7 +34,10 @@ def answer(answer: Answer, format: int) -> tuple[pb.Head, bytes]:
     if format not in _FORMATS:
         raise InputError(f"this server has no format number {format}")
     head = pb.Head(
-        headline=answer.headline, method=to_scalars(answer.method), notes=answer.notes, columns=answer.columns
+        headline=printable(answer.headline),
+        method=to_scalars(answer.method),
+        notes=map(printable, answer.notes),
+        columns=answer.columns,
     )
     if format == pb.FORMAT_ARROW:
         head.palette.extend(answer.palette)

@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from incumbent_proto.text import printable
 from incumbent_server.analysis.answer import Answer
-from incumbent_server.render.tables import printable
 
 Spec = dict[str, Any]
 Rows = list[dict[str, Any]]

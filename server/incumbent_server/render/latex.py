@@ -2,8 +2,9 @@
 
 import re
 
+from incumbent_proto.text import printable
 from incumbent_server.analysis.answer import Answer
-from incumbent_server.render.tables import description, printable, shown
+from incumbent_server.render.tables import description, shown
 
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from incumbent_proto.text import printable
 from incumbent_server.analysis.answer import Answer
 from incumbent_server.render import drawing
 from incumbent_server.render.drawing import (
@@ -21,7 +22,6 @@ from incumbent_server.render.drawing import (
     styles,
     toward,
 )
-from incumbent_server.render.tables import printable
 
 _MOST_BANDS = 6
 _WIDEST = 0.7

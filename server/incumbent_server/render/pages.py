@@ -5,6 +5,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+from incumbent_proto.text import printable
 from incumbent_server.analysis.answer import Answer
 from incumbent_server.render import charts, tables
 
@@ -21,7 +22,7 @@ def _templates() -> Any:
         lstrip_blocks=True,
     )
     environment.globals.update(shown=tables.shown, description=tables.description, has_chart=charts.has_chart, zip=zip)
-    environment.filters["printable"] = tables.printable
+    environment.filters["printable"] = printable
     return environment
 
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 
+from incumbent_proto.text import printable
 from incumbent_server.analysis.answer import Answer, number, p_value
 
 _VERBATIM = {"objective", "value", "bound", "best_known"}
 """Columns whose numbers are shown with every digit."""
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -127,11 +127,6 @@ def as_html(answer: Answer, rows: int | None = None) -> str:
 
 def description(answer: Answer) -> list[str]:
     return str(answer.method.get("description", "")).splitlines()
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that a name or a log cannot steer the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _cells(name: str, column: pa.ChunkedArray) -> list[str]:

@@ -25,10 +25,12 @@ _Waiting = tuple[Batch, Future[pb.RecordResponse], int]
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, obstacle: str | None = None) -> None:
+        """With an `obstacle`, which says why the store cannot be written to, it only answers questions."""
         self._scratch = path.with_name(f"{path.name}.scratch")
-        shutil.rmtree(self._scratch, ignore_errors=True)
-        self.database = Database(path)
+        self.database = Database(path, obstacle)
+        if not obstacle:
+            shutil.rmtree(self._scratch, ignore_errors=True)
         self.tokens = Tokens(self.database)
         self.traces = TraceCache(self.database)
         with self.database.read() as session:
@@ -75,6 +77,7 @@ class Store:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A folder on the store's own disk, for as long as a call lasts."""
+        self.database.check_writable()
         self._scratch.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             yield Path(folder)

@@ -1,4 +1,4 @@
-"""An experiment as Parquet files, and back."""
+"""Brings imported runs and the archives of experiments into the store."""
 
 import hashlib
 import json
@@ -11,70 +11,20 @@ import pyarrow as pa
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import to_scalars
-from incumbent_server.store import events, experiments
+from incumbent_proto.text import HIDDEN_TOKEN, TOKEN_PATTERN
+from incumbent_server.store import experiments, texts
 from incumbent_server.store.database import Session
+from incumbent_server.store.exports import FILES, ROW_GROUP
 from incumbent_server.store.ingest import RESTORED
 from incumbent_server.store.instances import InstanceEdits
-from incumbent_server.store.judging import JUDGED_RUNS
 from incumbent_server.store.snapshot import STATUSES
 from incumbent_server.store.stream import Design
+from incumbent_server.store.texts import Texts
 
-_ROW_GROUP = 122_880
-"""As in DuckDB."""
 _OWN = "WHERE experiment = $name"
-_TABLES = {
-    **{
-        table: f"FROM {table} {_OWN}"
-        for table in ("experiments", "instances", "declarations", "stream", "history", "deleted")
-    },
-    "runs": f"""SELECT judged.*, runs.status AS reported_status, runs.reason AS reported_reason
-        FROM {JUDGED_RUNS} judged JOIN runs USING (number) ORDER BY number""",
-    "recorders": f"FROM recorders WHERE recorder IN (SELECT recorder FROM runs {_OWN})",
-}
-FILES = {f"{table}.parquet": table for table in (*_TABLES, "events")}
-
-
-def names(session: Session, name: str) -> list[str]:
-    """That experiment, or if it is empty all."""
-    if name:
-        return [experiments.definition(session, name).name]
-    return [name for (name,) in session.rows("SELECT experiment FROM experiments ORDER BY 1")]
-
-
-def write(session: Session, name: str, folder: Path, wanted: list[str]) -> None:
-    for file, table in FILES.items():
-        if wanted and file not in wanted:
-            continue
-        if table == "events":
-            _write_events(session, name, folder / file)
-        else:
-            options = "FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2"
-            session.rows(f"COPY ({_TABLES[table]}) TO {_quoted(folder / file)} ({options})", name=name)
-
-
-def _write_events(session: Session, name: str, path: Path) -> None:
-    from pyarrow import parquet
-
-    runs = session.arrays(f"SELECT number, events FROM runs {_OWN} ORDER BY number", name=name)
-    schema = session.table("FROM events LIMIT 0").schema
-    encodings = {
-        column.name: "DELTA_BINARY_PACKED" if column.type == pa.int64() else "BYTE_STREAM_SPLIT" for column in schema
-    }
-    with parquet.ParquetWriter(
-        path, schema, compression="zstd", use_dictionary=False, column_encoding=encodings
-    ) as out:
-        for block in events.blocks(runs["events"]):
-            out.write_table(events.read(session, runs["number"][block])[1], _ROW_GROUP)
-
-
-def results(session: Session, name: str) -> pa.Table:
-    """The runs that count, as a table that people can use as it is."""
-    return session.table(
-        f"""SELECT solver, version, instance, repeat, seed, status, objective, bound, best_known, seconds, evaluations,
-            budget_seconds, budget_evaluations, late, verified, run AS id
-        FROM {JUDGED_RUNS} JOIN instances USING (experiment, instance) WHERE counted ORDER BY ALL""",
-        name=name,
-    )
+_FREE_TEXT = {"runs": ("params", "reported_reason"), "declarations": ("params",), "experiments": ("source",)}
+"""The columns in which an archive may hold a token."""
+_TEXT_BYTES = 8 << 20
 
 
 def identify(batch: pb.RecordRequest, last: pb.ImportRequest) -> None:
@@ -101,14 +51,18 @@ def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int,
             if not (folder / file).exists():
                 raise InputError(f"the archive lacks {file}")
             source = f"read_parquet({_quoted(folder / file)}, file_row_number = {table == 'events'})"
-            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS FROM {source}")
+            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS SELECT {_without_tokens(table)} FROM {source}")
         name = _merge_definition(session, target)
-        return _merge_runs(session, name, token)
+        added, warnings = _merge_runs(session, name, token)
+        if added:
+            _merge_texts(session, folder / "runs.parquet")
+        return added, warnings
     except (
         duckdb.DataError,
         duckdb.ProgrammingError,
         duckdb.IntegrityError,
         duckdb.IOException,
+        pa.ArrowInvalid,
         msgspec.MsgspecError,
         json.JSONDecodeError,
     ) as error:
@@ -172,7 +126,7 @@ def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]
     session.rows(
         f"""CREATE OR REPLACE TEMP TABLE new_runs AS
         WITH renamed AS (
-            SELECT * EXCLUDE (counted, reported_status, reported_reason) REPLACE (
+            SELECT * EXCLUDE (counted, reported_status, reported_reason, log, solution) REPLACE (
                 $name AS experiment, reported_status AS status, reported_reason AS reason,
                 if(token = $token, token, left(concat($token, ' (archive of ', token, ')'), 300)) AS token,
                 CASE WHEN checksum IS NOT NULL THEN left(md5($name || split_part(checksum, ':', 1)), 24)
@@ -205,7 +159,7 @@ def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]
     ((added,),) = session.rows("INSERT INTO runs BY NAME SELECT * EXCLUDE old_number FROM new_runs ORDER BY number")
     session.rows(f"UPDATE store SET last_run = last_run + {added}")
     ((size,),) = session.rows("SELECT count(*) FROM given_events")
-    for start in range(0, size if added else 0, step := 16 * _ROW_GROUP):  # Each sort is small.
+    for start in range(0, size if added else 0, step := 16 * ROW_GROUP):  # Each sort is small.
         session.rows(
             f"""INSERT INTO events SELECT r.number, e.seconds, e.evaluations, e.objective, e.bound
             FROM given_events e JOIN new_runs r ON e.number = r.old_number
@@ -214,6 +168,34 @@ def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]
     ((restored,),) = session.rows("DELETE FROM deleted WHERE run IN (SELECT run FROM new_runs)")
     _copy(session, "deleted", name, "run", "AND run NOT IN (SELECT run FROM runs)")
     return added, [RESTORED] * bool(restored)
+
+
+def _merge_texts(session: Session, path: Path) -> None:
+    """Arrow reads them, because it can take a few rows at a time."""
+    from pyarrow import parquet
+
+    numbers = dict(session.rows("SELECT old_number, number FROM new_runs"))
+    waiting: list[Texts] = []
+    size = 0
+    with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        for batch in file.iter_batches(16, columns=Texts._fields, use_threads=False):
+            if any(batch[kind].null_count < len(batch) for kind in texts.KINDS):
+                rows = map(Texts, *(batch[name].to_pylist() for name in Texts._fields))
+                waiting += [row._replace(number=numbers[row.number]) for row in rows if row.number in numbers]
+                size += batch.nbytes
+            if size > _TEXT_BYTES:
+                texts.add(session, waiting)
+                waiting, size = [], 0
+    texts.add(session, waiting)
+
+
+def _without_tokens(table: str) -> str:
+    """The columns of one of the archive's tables."""
+    hidden = [
+        f"regexp_replace({column}, '{TOKEN_PATTERN}', '{HIDDEN_TOKEN}', 'g') AS {column}"
+        for column in _FREE_TEXT.get(table, ())
+    ]
+    return f"* REPLACE ({', '.join(hidden)})" if hidden else "*"
 
 
 def _copy(session: Session, table: str, name: str, key: str, condition: str = "") -> None:

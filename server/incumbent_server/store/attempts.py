@@ -10,6 +10,7 @@ import pyarrow as pa
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import EVENT, STATUSES
+from incumbent_proto.text import hide_tokens
 from incumbent_server.arrays import Flags, Floats, Groups
 
 _STATUS_NAMES = {0: "finished"} | {number: name for name, number in STATUSES.items()}
@@ -52,8 +53,6 @@ class Row(msgspec.Struct, gc=False):
     killed: bool = False
     gap: float | None = None
     absolute_gap: float | None = None
-    log: str | None = None
-    solution: str | None = None
 
 
 def started(run: str, start: pb.Start, token: str, now: float) -> Row:
@@ -74,7 +73,7 @@ def started(run: str, start: pb.Start, token: str, now: float) -> Row:
         start.experiment,
         solver.name,
         version,
-        solver.params or None,
+        hide_tokens(solver.params) or None,
         start.instance.name,
         0,
         start.position or None,
@@ -104,8 +103,7 @@ def finish(row: Row, end: pb.End) -> bool:
     has = end.HasField
     row.status, row.verified, row.killed = _STATUS_NAMES[end.status], end.verified, end.killed
     row.gap, row.absolute_gap = (gap if gap > 0 else None for gap in (end.gap, end.absolute_gap))
-    row.reason, row.log = end.reason[: limits.LOG_BYTES] or None, end.log[-limits.LOG_BYTES :] or None
-    row.solution = end.solution or None
+    row.reason = hide_tokens(end.reason)[: limits.LOG_BYTES] or None
     if has("seconds"):
         row.seconds = max(end.seconds, row.seconds or 0)
     if has("evaluations"):
@@ -120,6 +118,8 @@ def finish(row: Row, end: pb.End) -> bool:
             row.events += 1
         elif row.status == "optimal":
             row.status = "finished"  # What it proved optimal came too late to count.
+        if not row.late and not row.reason and end.solution:
+            row.reason = f"its solution may be that of {row.overdue:.15g}, which came after the budget"
     return row.late
 
 

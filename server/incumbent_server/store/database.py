@@ -1,16 +1,19 @@
 """The DuckDB file: one writer at a time, and readers that each see one moment."""
 
+import shutil
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+from incumbent_proto import scratch
 from incumbent_proto.errors import UnavailableError
+from incumbent_proto.files import leads_to
 from incumbent_server.store.schema import MIGRATIONS
 
 _CONFIG: dict[str, Any] = {
@@ -20,14 +23,18 @@ _CONFIG: dict[str, Any] = {
     "checkpoint_threshold": "64MB",  # Each checkpoint holds up a commit, and can leave holes in the file.
 }
 
-_CACHE, _TRIM_SECONDS = "32MB", 10
+_CACHE, _TRIM_SECONDS, _TRIM_BYTES = "32MB", 10, 32 << 20
 
 
 class Session:
     """One transaction. A keyword argument that is an Arrow table is a table of that name; others fill `$name`."""
 
-    def __init__(self, cursor: duckdb.DuckDBPyConnection, schemas: dict[str, pa.Schema]) -> None:
+    def __init__(
+        self, cursor: duckdb.DuckDBPyConnection, schemas: dict[str, pa.Schema], release_cache: Callable[[int], None]
+    ) -> None:
         self._cursor, self._schemas = cursor, schemas
+        self.release_cache = release_cache
+        """To be called between statements, with how many bytes they went through that need not stay in memory."""
 
     def rows(self, sql: str, **arguments: Any) -> list[tuple[Any, ...]]:
         return self._cursor.execute(sql, self._bind(arguments)).fetchall()
@@ -64,14 +71,19 @@ def listed(items: Iterable[Any], kind: pa.DataType = pa.string()) -> pa.Table:  
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, obstacle: str | None = None) -> None:
+        """With an `obstacle`, which says why the file cannot be written to, it is only read."""
+        self._path, self.obstacle = path, obstacle
         self._writing = threading.Lock()
-        self._entering, self._open, self._trimmed = threading.Lock(), 0, time.monotonic()
+        self._entering, self._open = threading.Lock(), 0
+        self._trimmed, self._passed = time.monotonic(), 0
         self._schemas: dict[str, pa.Schema] = {}
+        self._cleanup = ExitStack()
         self.commits = 0
         """Advances with every commit, before it is acknowledged, so it can key a cache."""
-        self._connection = self._connect()
+        self._is_read_only = bool(obstacle)
+        self._connection: duckdb.DuckDBPyConnection | None = self._connect()
+        self._opened = path.stat()
         with self.read() as session:
             ((self.memory,),) = session.rows("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
             """In bytes: four fifths of the machine's or the container's."""
@@ -80,30 +92,51 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Session]:
         with self._transaction() as cursor:
-            yield Session(cursor, self._schemas)
+            yield Session(cursor, self._schemas, self._trim)
 
     @contextmanager
     def write(self, *, bulk: bool = False) -> Iterator[Session]:
         """A `bulk` write goes to disk as it grows. For others that would leave holes in the file."""
-        with self._writing:
-            self._trim()
-            with self._transaction() as cursor:
-                try:
-                    cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
-                    yield Session(cursor, self._schemas)
-                    cursor.commit()
-                finally:
-                    self.commits += 1
+        self.check_writable()
+        with self._write(bulk=bulk) as session:
+            yield session
+
+    def check_writable(self) -> None:
+        if self.obstacle:
+            raise UnavailableError(f"the store cannot be written to: {self.obstacle}")
+
+    def is_removed(self) -> bool:
+        """Whether the file has been removed or replaced, so that what is written to it is lost."""
+        return not leads_to(self._path, self._opened)
 
     def close(self) -> None:
-        with self._writing:
-            self._connection.close()
+        with self._writing, self._cleanup, suppress(duckdb.Error):  # On a full disk, the log of commits just stays.
+            if self._connection:
+                self._connection.close()
 
-    def _trim(self) -> None:
-        """DuckDB keeps all that it has written in memory, up to its limit. Lowering that for a moment lets it go."""
+    @contextmanager
+    def _write(self, *, bulk: bool) -> Iterator[Session]:
+        with self._writing, self._transaction() as cursor:
+            try:
+                self._trim(0)
+                cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
+                yield Session(cursor, self._schemas, self._trim)
+                cursor.commit()
+            finally:
+                self.commits += 1
+        if self.is_removed():
+            raise UnavailableError("the store's file has been removed or replaced")
+
+    def _trim(self, passed: int) -> None:
+        """DuckDB keeps all that it has read or written in memory, up to its limit. Lowering that lets it go.
+
+        It is called inside a transaction, and does nothing while there are others, which would run out of memory.
+        """
         with self._entering, suppress(duckdb.Error):
-            if not self._open and time.monotonic() > self._trimmed + _TRIM_SECONDS:
-                self._trimmed = time.monotonic()
+            self._passed += passed
+            is_due = self._passed > _TRIM_BYTES or time.monotonic() > self._trimmed + _TRIM_SECONDS
+            if is_due and self._open == 1 and self._connection:
+                self._trimmed, self._passed = time.monotonic(), 0
                 try:
                     self._connection.execute(f"SET memory_limit = '{_CACHE}'")
                 finally:
@@ -111,37 +144,59 @@ class Database:
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         try:
-            return duckdb.connect(self._path, config=_CONFIG)
+            return duckdb.connect(self._path, read_only=self._is_read_only, config=_CONFIG)
         except duckdb.Error as error:
-            raise UnavailableError(f"the store {self._path} cannot be opened: {error}") from None
+            raise UnavailableError(f"the store {self._path} cannot be opened: {str(error).splitlines()[0]}") from None
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        connection = self._connection
         with self._entering:
+            connection = self._connection = self._connection or self._connect()
             self._open += 1
         try:
             with connection.cursor() as cursor:
                 yield cursor.begin()
         except (duckdb.OperationalError, duckdb.FatalException) as error:
-            if isinstance(error, duckdb.FatalException) and connection is self._connection:
-                # After a failed checkpoint, as on a full disk, DuckDB does nothing more until it is opened again.
-                with suppress(duckdb.Error):
+            # After a failed checkpoint, as on a full disk, DuckDB does nothing more until it is opened again.
+            with self._entering, suppress(duckdb.Error):
+                if isinstance(error, duckdb.FatalException) and connection is self._connection:
+                    self._connection = None
                     connection.close()
-                self._connection = self._connect()
             raise UnavailableError(f"the store cannot do this now: {str(error).splitlines()[0]}") from None
         finally:
             with self._entering:
                 self._open -= 1
 
     def _migrate(self) -> None:
-        with self.write() as session:
+        with self.read() as session:
             created = session.rows("FROM duckdb_tables() WHERE table_name = 'store'")
             format = session.rows("SELECT format FROM store")[0][0] if created else 0
-            if format > len(MIGRATIONS):
-                raise UnavailableError(
-                    f"the store {self._path} has format {format}, and this version of Incumbent reads "
-                    f"up to {len(MIGRATIONS)}; upgrade Incumbent"
-                )
+        if format > len(MIGRATIONS):
+            raise UnavailableError(
+                f"the store {self._path} has format {format}, and this version of Incumbent reads "
+                f"up to {len(MIGRATIONS)}; upgrade Incumbent"
+            )
+        if format == len(MIGRATIONS):
+            return
+        if self._is_read_only:
+            self._change_to_copy()
+        with self._write(bulk=True) as session:
             for applied, script in enumerate(MIGRATIONS[format:], format + 1):
                 session.rows(f"{script}; UPDATE store SET format = {applied}")
+
+    def _change_to_copy(self) -> None:
+        """An earlier format is read by migrating it, so a store that cannot be written to is migrated in a copy."""
+        self.close()
+        folder = self._cleanup.enter_context(scratch.folder())
+        try:
+            for file in (self._path, self._path.with_name(f"{self._path.name}.wal")):
+                if file.exists():
+                    shutil.copyfile(file, folder / file.name)
+        except OSError as error:
+            self._cleanup.close()
+            raise UnavailableError(
+                f"the store cannot be upgraded, since {self.obstacle}, and a copy cannot be made: {error.strerror}; "
+                "set TMPDIR to a folder with room"
+            ) from None
+        self._path, self._is_read_only = folder / self._path.name, False
+        self._connection, self._opened = self._connect(), self._path.stat()

@@ -13,7 +13,7 @@ def delete(
     """Delete runs, and forget `versions`, or with None the experiment. `record` is a description and a token's name."""
     numbers = listed(chosen, "int64")
     session.rows("INSERT INTO deleted SELECT experiment, run FROM runs WHERE number IN (FROM chosen)", chosen=numbers)
-    for table in ("events", "runs"):
+    for table in ("events", "texts", "runs"):
         session.rows(f"DELETE FROM {table} WHERE number IN (FROM chosen)", chosen=numbers)
     for solver, version in versions or ():
         sql = "DELETE FROM declarations WHERE (experiment, solver, version) = ($name, $solver, $version)"

@@ -10,9 +10,12 @@ BLOCK = 1 << 20
 _COLUMNS = "seconds, evaluations, objective, bound"
 
 
-def blocks(sizes: Ints) -> list[slice]:
-    """Stretches of runs with about a block of events each. Further runs change only the last."""
-    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // BLOCK, prepend=-1)).tolist()
+def blocks(sizes: Ints, size: int | None = None) -> list[slice]:
+    """Stretches of runs with about a block of events each, or whose `sizes` add up to about `size`.
+
+    Further runs change only the last.
+    """
+    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // (size or BLOCK), prepend=-1)).tolist()
     return list(map(slice, starts, [*starts[1:], len(sizes)]))
 
 

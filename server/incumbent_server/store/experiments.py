@@ -10,6 +10,7 @@ from incumbent_proto import limits, pb
 from incumbent_proto.errors import ConflictError, InputError, NotFoundError, suggest
 from incumbent_proto.messages import SIGNS, flatten
 from incumbent_proto.seeds import seed_for
+from incumbent_proto.text import hide_tokens
 from incumbent_server.store import stream
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
@@ -76,7 +77,7 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         """UPDATE experiments SET objective = coalesce($objective, objective), analysis = coalesce($analysis, analysis),
         design = coalesce($design, design), tolerance = coalesce($tolerance, tolerance),
         source = coalesce($source, source) WHERE experiment = $name""",
-        source=request.source[: 1 << 20] or None,
+        source=hide_tokens(request.source)[: 1 << 20] or None,
         tolerance=flatten(request.analysis).get("tolerance", limits.TOLERANCE)
         if request.HasField("analysis")
         else None,
@@ -100,7 +101,10 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         limits.check_name("version", solver.version)
     now, rest = time.time(), (plan[-1].position if plan else 0, _STOPPING.get(request.stopping, ""))
     # Of several versions of one solver, the last is the latest.
-    rows = [(name, s.name, s.version, s.params or None, now + 1e-6 * k, *rest) for k, s in enumerate(request.solvers)]
+    rows = [
+        (name, solver.name, solver.version, hide_tokens(solver.params) or None, now + 1e-6 * place, *rest)
+        for place, solver in enumerate(request.solvers)
+    ]
     session.insert("declarations", rows)
     return _missing(session, request, plan, design.seed) if design else pb.DeclareResponse()
 
@@ -108,6 +112,8 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
 def declare_for_import(session: Session, last: pb.ImportRequest, token: str) -> bool:
     """A new experiment gets the import's defaults. True if the same sources have been imported before."""
     request, name = last.commit, last.commit.experiment
+    if last.once and not last.sources:
+        raise InputError("`once` needs `sources`, or every later import would be taken for this one")
     if session.rows("FROM experiments WHERE experiment = $name", name=name):
         for field in ("analysis", "objective", "sense"):
             request.ClearField(field)

@@ -10,12 +10,16 @@ import msgspec
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError, NotFoundError
 from incumbent_proto.messages import EVENT
-from incumbent_server.store import attempts
+from incumbent_server.store import attempts, texts
 from incumbent_server.store.attempts import NewEvents, Row
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
+from incumbent_server.store.texts import Texts
 
 RESTORED = "The import brought back runs that had been deleted."
+_ABANDONED = "its process ended before it did"
+_IS_OPEN = f"(status = 'running' OR status = 'interrupted' AND reason IS NOT DISTINCT FROM '{_ABANDONED}')"
+"""A run whose recorder was reported gone can still end, since another copy of its journal may hold the rest."""
 
 
 class Batch(NamedTuple):
@@ -45,9 +49,9 @@ class Ingest:
         self._skip_deleted()
         if self._reports:
             self._add_reports()
-        if gone := [recorder for batch in self._batches for recorder in batch.request.gone]:
+        if gone := [recorder for batch in self._batches for recorder in batch.request.gone if recorder]:
             self._session.rows(
-                """UPDATE runs SET status = 'interrupted', reason = 'its process ended before it did'
+                f"""UPDATE runs SET status = 'interrupted', reason = '{_ABANDONED}'
                 WHERE status = 'running' AND recorder IN (FROM gone)""",
                 gone=listed(gone),
             )
@@ -59,7 +63,13 @@ class Ingest:
             [pb.Remark(run=run, text=remarks[run]) for run in runs if run in remarks]
             for remarks in (self.refusals, self.warnings)
         )
-        return pb.RecordResponse(refusals=refusals, warnings=warnings)
+        return pb.RecordResponse(refusals=refusals, warnings=warnings, absent=self._absent(request.check))
+
+    def _absent(self, runs: Sequence[str]) -> list[str]:
+        if not runs:
+            return []
+        sql = f"FROM given EXCEPT (SELECT run FROM runs WHERE NOT {_IS_OPEN}) EXCEPT SELECT run FROM deleted"
+        return [run for (run,) in self._session.rows(sql, given=listed(runs))]
 
     def _skip_deleted(self) -> None:
         """A late journal cannot bring a deleted run back. An import can, and says so."""
@@ -88,7 +98,7 @@ class Ingest:
 
     def _add_reports(self) -> None:
         known = self._session.rows(
-            "SELECT run, status = 'running', number, checksum FROM runs WHERE run IN (FROM given)",
+            f"SELECT run, {_IS_OPEN}, number, checksum FROM runs WHERE run IN (FROM given)",
             given=listed(self._reports),
         )
         rows: dict[str, Row] = {}
@@ -125,6 +135,8 @@ class Ingest:
             self._session.insert("events", events.apply())
         late = [row for run, row in rows.items() if run in ends and attempts.finish(row, ends[run])]
         self._session.insert("events", map(attempts.late_event, late))
+        ended = ((row.number, ends[run]) for run, row in rows.items() if run in ends)
+        texts.add(self._session, (Texts(number, end.log[-limits.LOG_BYTES :], end.solution) for number, end in ended))
         if replaced := [row.number for run, row in rows.items() if run not in fresh]:
             self._session.rows(f"DELETE FROM runs WHERE {_numbered(replaced)}")
         self._session.insert("runs", map(msgspec.structs.astuple, rows.values()))

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from incumbent_server.arrays import Ints
-from incumbent_server.store import events
+from incumbent_server.store import events, texts
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.judging import JUDGED_RUNS
 
 _DETAILS = """, params, make_timestamp((started * 1e6)::BIGINT)::TEXT || 'Z' AS started, load, token, host, user, cpu,
-    cores, os, jobs, git_commit, software, log, solution"""
+    cores, os, jobs, git_commit, software, number"""
 
 
 def experiments(session: Session) -> pa.Table:
@@ -80,7 +80,7 @@ def running(session: Session, name: str) -> pa.Table:
 
 
 def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Table:
-    return session.table(
+    found = session.table(
         f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,
             bound, position, budget_seconds, budget_evaluations, counted, late, verified, killed,
             cpu_seconds, peak_memory, reason {_DETAILS * details}
@@ -89,6 +89,11 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
         name=name,
         chosen=listed(chosen, "int64"),
     )
+    if not details:
+        return found
+    for kind, column in texts.read(session, found["number"].to_numpy()).items():
+        found = found.append_column(kind, column)
+    return found.drop_columns("number")
 
 
 def traces(session: Session, chosen: Ints) -> pa.Table:

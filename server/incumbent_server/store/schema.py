@@ -51,4 +51,23 @@ MIGRATIONS = [
     -- A run's events stand in the order in which they happened.
     CREATE TABLE events (number BIGINT NOT NULL, seconds DOUBLE, evaluations BIGINT, objective DOUBLE, bound DOUBLE);
     """,
+    """
+    -- Logs and solutions as UTF-8, in small parts. Each `kind` is 'log' or 'solution'.
+    CREATE TABLE texts (
+        number BIGINT NOT NULL, kind TEXT NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL USING COMPRESSION zstd
+    );
+    CREATE TEMP MACRO hidden(text) AS regexp_replace(text, 'inc_[A-Za-z0-9_-]{43}', 'inc_(hidden)', 'g');
+    INSERT INTO texts SELECT number, kind, part, data[512 * part + 1 : 512 * part + 512] FROM (
+        SELECT *, unnest(range((octet_length(data) + 511) // 512)) AS part FROM (
+            SELECT number, 'log' AS kind, encode(hidden(log)) AS data FROM runs WHERE log NOT NULL
+            UNION ALL SELECT number, 'solution', encode(solution) FROM runs WHERE solution NOT NULL
+        )
+    );
+    ALTER TABLE runs DROP COLUMN log;
+    ALTER TABLE runs DROP COLUMN solution;
+    -- Solvers were given their runner's token, and may have printed it.
+    UPDATE runs SET reason = hidden(reason), params = hidden(params) WHERE concat(reason, params) LIKE '%inc_%';
+    UPDATE declarations SET params = hidden(params);
+    UPDATE experiments SET source = hidden(source);
+    """,
 ]

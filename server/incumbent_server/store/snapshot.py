@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from incumbent_proto.messages import UNREAD
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.store.database import Session
 from incumbent_server.store.experiments import Definition, definition
@@ -58,6 +59,8 @@ class Runs:
     counted: Flags
     late: Flags
     verified: Flags
+    unread: Flags
+    """Whether some of what the solver reported could not be read."""
     objective: Floats
     bound: Floats
     seconds: Floats
@@ -141,11 +144,12 @@ def load(session: Session, name: str) -> Snapshot:
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
             list_position({list(STATUSES)}, status) - 1 AS status, counted, late, events, verified,
-            coalesce(c, 0) AS cpu,
+            coalesce(c, 0) AS cpu, coalesce(starts_with(reason, $unread), false) AS unread,
             {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)
         LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",
         name=name,
+        unread=UNREAD,
         versions=pa.table(
             {key: pa.array(map(attrgetter(key), versions), pa.string()) for key in ("solver", "version")}
             | {"v": np.arange(len(versions))}

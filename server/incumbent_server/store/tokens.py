@@ -1,7 +1,7 @@
 """Access tokens. They are random and long, so a plain hash is safe to store."""
 
 import hashlib
-import secrets
+import hmac
 import time
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from incumbent_proto import limits
 from incumbent_proto.errors import ConflictError, InputError, NotFoundError, suggest
+from incumbent_proto.text import new_token
 from incumbent_server.store.database import Database
 
 ROLES = ("read", "write", "admin")
@@ -31,6 +32,16 @@ class Tokens:
     def holder(self, token: str) -> Holder | None:
         return self._holders.get(_hash(token))
 
+    def page_key(self, token: str) -> str:
+        """What a browser keeps in place of a token, since it sends its cookies to every port of a host.
+
+        The key opens only pages, and lasts as long as the token does.
+        """
+        return _page_key(_hash(token))
+
+    def holder_of_page_key(self, key: str) -> Holder | None:
+        return next((holder for hash, holder in list(self._holders.items()) if _same(_page_key(hash), key)), None)
+
     def admit(self, token: str, holder: Holder) -> None:
         """Accept a token for as long as this process lives."""
         self._holders[_hash(token)] = holder
@@ -39,7 +50,7 @@ class Tokens:
         limits.check_name("token", name)
         if role not in ROLES:
             raise InputError(f"there is no role {role!r}; {suggest(role, ROLES)}")
-        token = f"inc_{secrets.token_urlsafe(32)}"
+        token = new_token()
         with self._database.write() as session:
             if name == "owner" or session.rows("FROM tokens WHERE name = $name", name=name):
                 raise ConflictError(f"there is already a token called {name!r}")
@@ -58,6 +69,14 @@ class Tokens:
         with self._database.read() as session:
             created = "strftime(make_timestamp((created * 1e6)::BIGINT), '%Y-%m-%d %H:%MZ')"
             return session.table(f"SELECT name, role, {created} AS created FROM tokens ORDER BY name")
+
+
+def _same(known: str, given: str) -> bool:
+    return hmac.compare_digest(known.encode(), given.encode(errors="replace"))
+
+
+def _page_key(hash: str) -> str:
+    return _hash(f"pages of {hash}")
 
 
 def _hash(token: str) -> str:
