@@ -6,12 +6,14 @@ changes.
 
 import hashlib
 import json
+import random
 import tarfile
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
+import duckdb
 import pytest
 
 import incumbent
@@ -95,6 +97,16 @@ def test_a_whole_study_and_its_backup_list_what_their_release_listed(study, own_
             assert "12 runs of search/skill=3" in findings["deleted runs"]["finding"]
             assert "from 12 to 16" in findings["plan raised"]["finding"]
             assert each.experiment("race").compare().method["anytime_valid"]
+
+
+def test_large_solutions_survive_an_upgrade(own_store):
+    unpack(SAMPLES / "0.1.0.tar.xz", own_store.parent)
+    solution = "".join(random.Random(1).choices("aü€😀", k=700_000))
+    with duckdb.connect(own_store / "store.duckdb") as database:
+        database.execute("UPDATE runs SET solution = ?, log = 'short' WHERE solver = 'a'", [solution])
+    with incumbent.connect(own_store) as bench:
+        runs = by(bench.experiment("e").runs(details=True))
+    assert [(runs[name]["solution"], runs[name]["log"]) for name in "ab"] == [(solution, "short"), (None, None)]
 
 
 def test_an_unchanged_experiment_makes_no_run_after_an_upgrade(study):

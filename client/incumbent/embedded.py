@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import os
 import platform
 import subprocess
@@ -101,7 +102,8 @@ def _await_server(folder: Folder, deadline: float) -> Address:
             elif server.returncode is not None:
                 assert server.stdout
                 raise _failure(folder, server.stdout.read())
-            _wait(folder, deadline)
+            # Upgrading a large store takes time, so a server that was started here is waited for while it lives.
+            _wait(folder, math.inf if server and server.returncode is None else deadline)
 
 
 def _start_reading(folder: Folder) -> tuple[subprocess.Popen[bytes], Address]:

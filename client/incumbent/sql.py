@@ -42,7 +42,11 @@ def tables(bench: "Bench", experiment: str, *, events: bool = True, texts: bool 
     import duckdb
 
     names = ["runs", "recorders", "instances", "declarations", *["events"] * events]
-    config: Any = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+    config: Any = {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+        "enable_external_file_cache": False,
+    }
     lacking = f"error('{_NOT_FETCHED}')::TEXT"
     columns = "log, solution" if texts else f"{lacking} AS log, {lacking} AS solution"
     with scratch.folder() as folder, duckdb.connect(config=config | {"temp_directory": str(folder)}) as database:

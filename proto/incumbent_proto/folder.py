@@ -39,7 +39,13 @@ class Folder:
 
     def protect(self) -> None:
         """Make what the store consists of its owner's alone."""
-        for path in (*self.path.glob(f"{self.database.name}*"), self.journal, self.log):
+        for path in (
+            *self.path.glob(f"{self.database.name}*"),
+            self.journal,
+            self.log,
+            self.server_lock,
+            self.start_lock,
+        ):
             make_private(path)
 
     def is_read_only(self) -> bool:

@@ -56,7 +56,9 @@ class Session:
             if table not in self._schemas:
                 self._schemas[table] = self.table(f"FROM {table} LIMIT 0").schema
             rows = pa.table(columns, self._schemas[table])
-        self.rows(f"INSERT INTO {table} FROM given", given=rows)
+        # A transaction keeps all that is registered in it. Unlike a table, a reader lets go of what has been read.
+        self._cursor.register("given", pa.RecordBatchReader.from_batches(rows.schema, iter(rows.to_batches())))
+        self._cursor.execute(f"INSERT INTO {table} FROM given")
 
     def _bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
         for name, value in list(arguments.items()):
@@ -181,8 +183,12 @@ class Database:
         if self._is_read_only:
             self._change_to_copy()
         with self._write(bulk=True) as session:
-            for applied, script in enumerate(MIGRATIONS[format:], format + 1):
-                session.rows(f"{script}; UPDATE store SET format = {applied}")
+            for migration in MIGRATIONS[format:]:
+                if callable(migration):
+                    migration(session)
+                else:
+                    session.rows(migration)
+            session.rows(f"UPDATE store SET format = {len(MIGRATIONS)}")
 
     def _change_to_copy(self) -> None:
         """An earlier format is read by migrating it, so a store that cannot be written to is migrated in a copy."""

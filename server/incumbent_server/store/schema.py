@@ -1,6 +1,52 @@
 """The store's tables. Its format version is the number of migrations that have been applied."""
 
-MIGRATIONS = [
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from incumbent_server.store.database import Session
+
+
+def _set_texts_apart(session: "Session") -> None:
+    """Move logs and solutions to a table of their own, and hide the tokens that solvers were given and have printed.
+
+    A migration never changes, so it uses nothing that may. Cutting in SQL takes several times the memory.
+    """
+    token, hidden = "inc_[A-Za-z0-9_-]{43}", "inc_(hidden)"
+    session.rows(
+        """
+        -- Logs and solutions as UTF-8, in small parts. Each `kind` is 'log' or 'solution'.
+        CREATE TABLE texts (
+            number BIGINT NOT NULL, kind TEXT NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL USING COMPRESSION zstd
+        )"""
+    )
+    numbers = [number for (number,) in session.rows("SELECT number FROM runs ORDER BY number")]
+    for start in range(0, len(numbers), 256):
+        block = numbers[start : start + 256]
+        parts = []
+        for number, log, solution in session.rows(
+            f"SELECT number, log, solution FROM runs WHERE number BETWEEN {block[0]} AND {block[-1]}"
+        ):
+            for kind, text in (("log", re.sub(token, hidden, log or "")), ("solution", solution or "")):
+                data = text.encode()
+                parts += [(number, kind, at // 512, data[at : at + 512]) for at in range(0, len(data), 512)]
+            if len(parts) > 20_000:
+                session.insert("texts", parts)
+                parts = []
+        session.insert("texts", parts)
+    session.rows(
+        f"""
+        ALTER TABLE runs DROP COLUMN log;
+        ALTER TABLE runs DROP COLUMN solution;
+        CREATE TEMP MACRO hidden(text) AS regexp_replace(text, '{token}', '{hidden}', 'g');
+        UPDATE runs SET reason = hidden(reason), params = hidden(params) WHERE concat(reason, params) LIKE '%inc_%';
+        UPDATE declarations SET params = hidden(params);
+        UPDATE experiments SET source = hidden(source)"""
+    )
+
+
+MIGRATIONS: list[str | Callable[["Session"], None]] = [
     """
     CREATE TABLE store (id TEXT NOT NULL, format INTEGER NOT NULL, last_run BIGINT NOT NULL);
     INSERT INTO store VALUES (uuid()::TEXT, 0, 0);
@@ -51,23 +97,5 @@ MIGRATIONS = [
     -- A run's events stand in the order in which they happened.
     CREATE TABLE events (number BIGINT NOT NULL, seconds DOUBLE, evaluations BIGINT, objective DOUBLE, bound DOUBLE);
     """,
-    """
-    -- Logs and solutions as UTF-8, in small parts. Each `kind` is 'log' or 'solution'.
-    CREATE TABLE texts (
-        number BIGINT NOT NULL, kind TEXT NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL USING COMPRESSION zstd
-    );
-    CREATE TEMP MACRO hidden(text) AS regexp_replace(text, 'inc_[A-Za-z0-9_-]{43}', 'inc_(hidden)', 'g');
-    INSERT INTO texts SELECT number, kind, part, data[512 * part + 1 : 512 * part + 512] FROM (
-        SELECT *, unnest(range((octet_length(data) + 511) // 512)) AS part FROM (
-            SELECT number, 'log' AS kind, encode(hidden(log)) AS data FROM runs WHERE log NOT NULL
-            UNION ALL SELECT number, 'solution', encode(solution) FROM runs WHERE solution NOT NULL
-        )
-    );
-    ALTER TABLE runs DROP COLUMN log;
-    ALTER TABLE runs DROP COLUMN solution;
-    -- Solvers were given their runner's token, and may have printed it.
-    UPDATE runs SET reason = hidden(reason), params = hidden(params) WHERE concat(reason, params) LIKE '%inc_%';
-    UPDATE declarations SET params = hidden(params);
-    UPDATE experiments SET source = hidden(source);
-    """,
+    _set_texts_apart,
 ]
