@@ -29,6 +29,7 @@ class Trouble(NamedTuple):
     text: str
     is_error: bool
     """Whether results that this connection answers for have not arrived."""
+    advice: str = ""
 
 
 class _Part(NamedTuple):
@@ -116,8 +117,8 @@ class Courier:
             self._troubles.pop(trouble, None)
         return troubles
 
-    def _tell(self, text: str, *, is_error: bool) -> None:
-        self._troubles[Trouble(text, is_error)] = None
+    def _tell(self, text: str, *, is_error: bool, advice: str = "") -> None:
+        self._troubles[Trouble(text, is_error, advice)] = None
 
     def _listing(self) -> dict[str, list[Segment]]:
         # A writer is not forgotten just because its files have vanished.
@@ -196,9 +197,9 @@ class Courier:
         for run, cause in refusals.items():
             by_cause.setdefault((cause, run in own), []).append(run)
         again = places.command(self._folder, self._channel.name, "--refused")
+        advice = f"What was refused is kept. Once the cause is mended, send it again:\n  {again}"
         for (cause, is_own), runs in by_cause.items():
-            text = f"the store refused {_named(runs)}: {cause}\nWhat was refused is kept. To send it again:\n  {again}"
-            self._tell(text, is_error=is_own)
+            self._tell(f"the store refused {_named(runs)}: {cause}", is_error=is_own, advice=advice)
 
     def _check_receipts(self, timeout: float) -> None:
         if lost := self._receipts.lost(lambda request: self._channel.call("Record", request, timeout=timeout)[0]):

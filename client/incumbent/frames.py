@@ -40,6 +40,8 @@ GROWING = 2**64 - 1
 TRACE = struct.Struct("<24sQ")
 """A run's id, and how many of its events come before."""
 
+_PIECE = 5120
+"""For more bytes, `crc32` lets go of the interpreter. A solver's thread that does so often starves the shipper's."""
 _FIRST_HEAD, _FIRST_GROWING = struct.Struct("<II"), 2**32 - 1
 _FIRST_CANDIDATE = re.compile(rb"[\x01\x02]\0\0\0")
 _RUN_ID = re.compile(rb"[0-9a-f]{24}")
@@ -55,8 +57,13 @@ class Frame(NamedTuple):
     end: int
 
 
-def seal(kind: int, payload: bytes | memoryview) -> int:
-    return len(payload) | crc32(payload, kind) << 32
+def seal(kind: int, payload: bytes) -> int:
+    if len(payload) <= _PIECE:
+        return len(payload) | crc32(payload, kind) << 32
+    checksum = kind
+    for start in range(0, len(payload), _PIECE):
+        checksum = crc32(payload[start : start + _PIECE], checksum)
+    return len(payload) | checksum << 32
 
 
 def padded(offset: int) -> int:

@@ -4,11 +4,13 @@ Each process appends to memory-mapped segments of its own, so a report costs no 
 `frames.py` has the layout of a segment, and `segments.py` that of the folder.
 """
 
+import math
 import mmap
 import os
 import random
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +31,7 @@ from incumbent_proto.messages import EVENT
 
 _SMALLEST, _LARGEST = 64 << 10, 4 << 20
 _LARGEST_MESSAGE = limits.MESSAGE_BYTES // 2
+_CONFIRM_SECONDS = 0.02
 _pack_event = EVENT.pack_into
 
 
@@ -39,7 +42,8 @@ class Trace:
     run: str
     writer: str
     """Empty once the attempt has ended."""
-    count: int = 0
+    sealed: int = 0
+    """How many of its events are in sealed frames."""
 
 
 class Journal:
@@ -69,7 +73,7 @@ class Journal:
         self._number = self._at = self._last = self._frame = 0
         self._trace: Trace | None = None
         self._first_frame = b""
-        self._is_rescued = False
+        self._is_rescued, self._confirmed = False, -math.inf
 
     def __reduce__(self) -> tuple[Callable[[Path, str], "Journal"], tuple[Path, str]]:
         return _unpickled, (self.folder, self.owner)
@@ -101,13 +105,23 @@ class Journal:
             at = self._open_frame(trace)
         _pack_event(self._map, at, seconds, evaluations, objective, bound)
         self._at = self._words[1] = at + 32
-        trace.count += 1
+
+    def count(self, trace: Trace) -> int:
+        """How many events the attempt has. They are counted by their bytes, which saves a step for each."""
+        growing = self._at - self._frame - HEAD.size - TRACE.size if trace is self._trace else 0
+        return trace.sealed + growing // EVENT.size
 
     def check(self, trace: Trace) -> None:
         if not trace.writer:
             raise InputError("this run has ended; report inside its `with` block")
         if trace.writer != self.writer:
             raise InputError("a run takes reports only from its own process, and only until the connection is closed")
+
+    def confirm_now_and_then(self) -> None:
+        """A system call after each short run would take the interpreter from the shipper's thread, and delay it."""
+        if (now := time.monotonic()) > self._confirmed + _CONFIRM_SECONDS:
+            self._confirmed = now
+            self.confirm()
 
     def confirm(self) -> None:
         """Raise `DeliveryError` if the file that it writes to was removed or replaced, after saving what that held."""
@@ -135,14 +149,14 @@ class Journal:
 
     def _open_frame(self, trace: Trace) -> int:
         self.check(trace)
-        self._append(EVENTS, TRACE.pack(trace.run.encode(), trace.count), GROWING)
+        self._append(EVENTS, TRACE.pack(trace.run.encode(), self.count(trace)), GROWING)
         self._trace = trace
         return self._at
 
     def _append(self, kind: int, payload: bytes, sealed: int) -> None:
         if self._trace is not None:
             self._words[self._frame // 8 + 1] = seal(EVENTS, self._map[self._frame + HEAD.size : self._at])
-            self._trace = None
+            self._trace.sealed, self._trace = self.count(self._trace), None
         size = HEAD.size + (len(payload) + 7 & -8)
         if self._at + size > self._last and kind != CONTINUED:
             self._next_segment(size)

@@ -82,7 +82,7 @@ class Run:
 
     def start(self) -> None:
         """Start the clock now, leaving out the time taken to warm up."""
-        if self._trace.count:
+        if self._journal.count(self._trace):
             raise InputError("run.start() must come before the first report")
         self._zero = perf_counter_ns()
         if self._counter:
@@ -173,7 +173,7 @@ class Run:
             if not end.reason and not end.verified and self.solution_objective not in (None, self.objective):
                 end.reason = f"its solution was reported at the earlier objective {self.solution_objective:.15g}"
         with self._journal.mutex:
-            self._trace.writer, end.events = "", self._trace.count
+            self._trace.writer, end.events = "", self._journal.count(self._trace)
         self._finish(end)
 
     def __enter__(self) -> "Run":
@@ -246,4 +246,4 @@ class Run:
 
     def _finish(self, end: pb.End) -> None:
         self._journal.message(pb.RecordRequest(reports=[pb.RunReport(run=self.id, end=end)]).SerializeToString())
-        self._journal.confirm()
+        self._journal.confirm_now_and_then()

@@ -12,7 +12,7 @@ from weakref import WeakSet
 
 from incumbent import places, segments, waiting
 from incumbent.channel import Channel
-from incumbent.courier import Courier
+from incumbent.courier import Courier, Trouble
 from incumbent.journal import Journal
 from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError
 from incumbent_proto.locks import Lock, is_abandoned
@@ -32,7 +32,7 @@ class Shipper:
         self.journal = Journal(folder, self._owner)
         self._lock = self._claim()
         self._courier = Courier(channel, folder, self._owner, is_alone=self._lock is not None)
-        self._errors: dict[str, None] = {}
+        self._errors: list[Trouble] = []
         self._warned: set[str] = set()
         self._gave_up = -math.inf
         self._busy = threading.Lock()
@@ -108,11 +108,11 @@ class Shipper:
                 self.journal.close()
             self.flush(patience)
         except DeliveryError as error:
-            self._errors = {str(error): None} | self._errors
+            self._errors.insert(0, Trouble(str(error), is_error=True))
         finally:
             self._leave()
         if self._errors:
-            raise DeliveryError("\n".join(_first_few(list(self._errors))))
+            raise DeliveryError(_told(self._errors))
 
     def _claim(self) -> Lock | None:
         """None where nothing can be written. Questions can be asked all the same."""
@@ -177,13 +177,11 @@ class Shipper:
 
     def _tell_troubles(self) -> None:
         troubles = self._courier.take_troubles()
-        errors = [trouble.text for trouble in troubles if trouble.is_error]
-        self._errors |= dict.fromkeys(errors)
-        texts = _first_few([trouble.text for trouble in troubles if not trouble.is_error])
-        if not self._closed.is_set() and not self._courier.answers_for_all:
-            texts += _first_few(errors)  # Closing raises them, but that may be far off.
-        for text in texts:
-            self._warn(text)
+        self._errors += [trouble for trouble in troubles if trouble.is_error]
+        # Closing raises the errors, and they are warned of only if that may be far off.
+        closes_soon = self._closed.is_set() or self._courier.answers_for_all
+        if warned := [trouble for trouble in troubles if not (trouble.is_error and closes_soon)]:
+            self._warn(_told(warned))
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:
@@ -191,10 +189,11 @@ class Shipper:
             warnings.warn(for_terminal(text), stacklevel=6)
 
 
-def _first_few(texts: list[str]) -> list[str]:
-    if len(texts) <= _SHOWN:
-        return texts
-    return [*texts[:_SHOWN], f"there are {count(len(texts) - _SHOWN, 'more message')} like these"]
+def _told(troubles: list[Trouble]) -> str:
+    texts = list(dict.fromkeys(trouble.text for trouble in troubles))
+    if len(texts) > _SHOWN:
+        texts[_SHOWN:] = [f"… and {len(texts) - _SHOWN:,} more like these"]
+    return "\n".join([*texts, *dict.fromkeys(trouble.advice for trouble in troubles if trouble.advice)])
 
 
 def _pause_for_fork() -> None:

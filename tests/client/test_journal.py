@@ -149,7 +149,7 @@ def test_a_reader_gets_everything_once_wherever_it_pauses(tmp_path_factory, step
             written.append(bytes([size % 251]) * size)
             journal.message(written[-1])
         for _ in range(size * (step == "events")):
-            written.append((traces[which].run, traces[which].count, (len(written), 1, 2, 3)))
+            written.append((traces[which].run, journal.count(traces[which]), (len(written), 1, 2, 3)))
             journal.event(traces[which], *written[-1][2])
         read += flat(drain.items()) if step == "read" else []
     journal.close()
