@@ -10,6 +10,7 @@ from typing import Any
 
 from incumbent.journal import Journal
 from incumbent.reader import Drain, Events
+from incumbent.segments import recorder_of
 from incumbent_adapters.slots import LOST, Slots
 from incumbent_adapters.supervisor.orders import Job, Outcome, Setup
 from incumbent_proto import pb, scratch
@@ -109,7 +110,7 @@ def make(key: str, setup: Setup, threads: int, given: _Opaque) -> Made:
             item = pb.RecordRequest(reports=[report]).SerializeToString()
         messages.append(item)
     if LOST in outcomes:  # All its runs have ended, or never will.
-        gone = [writer.partition("-")[2] for writer in bench.drain.readers]
+        gone = list(map(recorder_of, bench.drain.readers))
         messages.append(pb.RecordRequest(gone=gone).SerializeToString())
     return outcomes, messages
 

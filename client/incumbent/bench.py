@@ -154,11 +154,7 @@ class Bench:
     def flush(self, patience: float | None = None) -> None:
         """Wait until the server has acknowledged everything that has been recorded."""
         self._shipper.flush(patience or self._patience)
-        if not self._has_looked_around and not self.channel.folder:
-            self._has_looked_around = True
-            for each in waiting.survey(folder for folder in places.of_addresses() if folder != self._folder):
-                if self._may_be_for_this_store(each):
-                    warnings.warn(for_terminal(each.describe(self.channel.name)), stacklevel=2)
+        self._warn_of_stranded()
 
     def check_journal(self) -> None:
         """Raise `DeliveryError` if the journal has been removed or replaced, as with the store's folder."""
@@ -170,6 +166,8 @@ class Bench:
         `source` is the folder of another journal, to deliver as well. Raises `DeliveryError` if results that may be
         meant for this store still wait anywhere on this machine. Returns what else waits, or is set aside.
         """
+        if source == "":
+            raise InputError("--from is empty; `incumbent deliver` lists the folders in which results wait")
         self._has_looked_around = True
         folder = self._folder if source is None else self._journal_in(Path(source))
         self._shipper.deliver(self._patience, refused=refused and folder == self._folder)
@@ -179,7 +177,8 @@ class Bench:
                 shipper.deliver(self._patience, refused=refused)
             finally:
                 shipper.close(self._patience)
-        found = waiting.survey(dict.fromkeys([self._folder, folder, *places.of_folders(), *places.of_addresses()]))
+        folders = dict.fromkeys([self._folder, folder, *places.of_folders(), *places.of_addresses()])
+        found = waiting.survey(folders, self.journal.owner)
         if source is None:
             stranded = list(filter(self._may_be_for_this_store, found))
         else:
@@ -195,8 +194,18 @@ class Bench:
         atexit.unregister(self._close_at_exit)
         try:
             self._shipper.close(self._patience)
+            self._warn_of_stranded()
         finally:
             self.channel.close()
+
+    def _warn_of_stranded(self) -> None:
+        """Results can wait for a served store under another id or host name, where no connection looks by itself."""
+        if self._has_looked_around or self.channel.folder:
+            return
+        self._has_looked_around = True
+        for each in waiting.survey(folder for folder in places.of_addresses() if folder != self._folder):
+            if self._may_be_for_this_store(each):
+                warnings.warn(for_terminal(each.describe(self.channel.name)), stacklevel=3)
 
     def _journal_in(self, path: Path) -> Path:
         """The journal that a user means: that folder, or the one in that store's folder."""
@@ -204,7 +213,7 @@ class Bench:
         for folder in (Folder(path).journal, path):
             if folder == self._folder.resolve():
                 return self._folder
-            if folder.is_dir() and (segments.listing(folder) or waiting.refused_files(folder)):
+            if folder.is_dir() and (segments.has_writers(folder) or waiting.refused_files(folder)):
                 return folder
         raise NotFoundError(f"nothing waits in {path}; `incumbent deliver` lists the folders in which results do")
 
@@ -218,8 +227,8 @@ class Bench:
 
     def _has_experiment(self, name: str) -> bool:
         try:
-            self.channel.call("Open", pb.OpenRequest(experiment=name))
-        except NotFoundError:
+            self.channel.call("Open", pb.OpenRequest(experiment=name), timeout=self._patience)
+        except Error:
             return False
         return True
 

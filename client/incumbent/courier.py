@@ -41,6 +41,7 @@ class _Part(NamedTuple):
     """Whether the writer has ended, and this is the last of its results."""
     faults: list[Fault]
     reports: slice
+    """Where its reports stand in the batch."""
 
 
 @dataclass
@@ -77,8 +78,10 @@ class Courier:
         runs: set[str] = set()
         for writer, listed in self._listing().items():
             if self._answers_for(writer) == own:
-                with suppress(UnreadableError):
-                    runs.update(waiting.runs_in(self._reader(writer).read(listed, ended=False)))
+                try:
+                    runs.update(waiting.runs_in(self._telling_losses(writer, listed)))
+                except UnreadableError as error:
+                    self._tell(str(error), is_error=own)
         return runs
 
     def carry(self, timeout: float) -> bool:
@@ -120,6 +123,13 @@ class Courier:
     def _tell(self, text: str, *, is_error: bool, advice: str = "") -> None:
         self._troubles[Trouble(text, is_error, advice)] = None
 
+    def _telling_losses(self, writer: str, listed: list[Segment]) -> Iterator[Item]:
+        """A writer's unsent items. What cannot be read is no run that waits, and must not pass for delivered."""
+        for item in self._reader(writer).read(listed, ended=False):
+            if isinstance(item, Fault) and item.loses_results and item not in self._faults:
+                self._tell(f"the journal {item.path} {item.harm.value}", is_error=self._answers_for(writer))
+            yield item
+
     def _listing(self) -> dict[str, list[Segment]]:
         # A writer is not forgotten just because its files have vanished.
         found: dict[str, list[Segment]] = {writer: [] for writer in self.readers} | segments.listing(self._folder)
@@ -153,8 +163,9 @@ class Courier:
                 is_done = False
                 self._tell(str(error), is_error=self._answers_for(writer))
             if is_done:
-                load.batch.gone.append(writer.partition("-")[2])
-            load.parts.append(_Part(reader, listed, is_done, faults, slice(before, len(load.batch.reports))))
+                load.batch.gone.append(segments.recorder_of(writer))
+            reports = slice(before, len(load.batch.reports))
+            load.parts.append(_Part(reader=reader, listed=listed, is_done=is_done, faults=faults, reports=reports))
         return load
 
     def _send(self, batch: pb.RecordRequest, timeout: float) -> pb.RecordResponse:
@@ -164,7 +175,7 @@ class Courier:
             if not error.from_store or isinstance(error, AccessError | UnavailableError):
                 raise
             self._failures += 1
-            if self._failures < _TRIES:
+            if self._failures < _TRIES or not batch.reports:
                 raise
             refusals = [pb.Remark(run=run, text=str(error)) for run in {report.run for report in batch.reports}]
             response = pb.RecordResponse(refusals=refusals)
@@ -181,7 +192,8 @@ class Courier:
         self._receipts.add([each.run for each in own_reports if each.HasField("end") and each.run not in refusals])
 
     def _keep_refused(self, batch: pb.RecordRequest, refusals: dict[str, str], own: set[str]) -> None:
-        kept = pb.RecordRequest(recorders=batch.recorders, reports=[r for r in batch.reports if r.run in refusals])
+        reports = [report for report in batch.reports if report.run in refusals]
+        kept = pb.RecordRequest(recorders=batch.recorders, reports=reports, gone=batch.gone)
         aside = self._folder / segments.REFUSED
         aside.mkdir(mode=0o700, exist_ok=True)
         draft = aside / f"{time.time_ns()}.new"
@@ -213,14 +225,18 @@ class Courier:
         """Take the reader's new place, and clear away the files behind it."""
         writer = part.reader.writer
         self.readers[writer] = part.reader
-        for fault in part.faults:
-            if fault.harm is not Harm.HEADER or Fault(fault.path, Harm.FRAMES) not in part.faults:
+        copies = [Fault(each.path, Harm.COPY) for each in part.listed if each.is_copy and part.is_done]
+        for fault in (*part.faults, *copies):
+            if fault.loses_results or Fault(fault.path, Harm.FRAMES) not in part.faults:
                 self._note_fault(fault, own=self._answers_for(writer))
         faulty = {fault.path for fault in self._faults}
+        behind = part.listed if part.is_done else part.reader.passed(part.listed)
+        # The lock is changed first, because it says which segments must be there.
         if part.is_done:
-            # The lock goes first, because a lock without segments says that they have been lost.
             segments.lock_path(self._folder, writer).unlink(missing_ok=True)
-        for segment in part.listed if part.is_done else part.reader.passed(part.listed):
+        elif behind and part.reader.segment:
+            segments.note_delivered(self._folder, writer, part.reader.segment.number)
+        for segment in behind:
             if segment.path in faulty:
                 self._set_aside(segment.path)
             else:

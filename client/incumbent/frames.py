@@ -101,7 +101,7 @@ class Contents:
                 if frame is None:
                     return
             yield frame
-            at = frame.end + 7 & -8
+            at = padded(frame.end)
 
     def _candidates(self, after: int, limit: int) -> Iterator[int]:
         if self.has_seals:

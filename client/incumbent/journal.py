@@ -21,7 +21,7 @@ from typing import Any
 from weakref import WeakSet
 
 from incumbent import places, segments
-from incumbent.frames import CONTINUED, EVENTS, GROWING, HEAD, MAGIC, MARK, MESSAGE, START, TRACE, seal
+from incumbent.frames import CONTINUED, EVENTS, GROWING, HEAD, MAGIC, MARK, MESSAGE, START, TRACE, padded, seal
 from incumbent.provenance import describe_process
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import DeliveryError, InputError
@@ -52,6 +52,7 @@ class Journal:
     def __init__(self, folder: Path, owner: str, jobs: int = 1, *, preface: bool = True) -> None:
         self.folder, self.owner = folder, owner
         self._jobs, self._preface = jobs, preface
+        self._store: str | None = None
         self._new_mutex()
         self._reset()
         _JOURNALS.add(self)
@@ -132,10 +133,7 @@ class Journal:
 
     def check_not_rescued(self) -> None:
         if self._is_rescued:
-            raise DeliveryError(
-                "the journal was removed or replaced while runs were being recorded, as happens with a store's "
-                f"folder, so the store may lack some\n{places.advice_on_rescued(self.owner)}"
-            )
+            raise removal_error(self.owner)
 
     def close(self) -> None:
         """Stop writing. Attempts that have not ended become interrupted."""
@@ -157,7 +155,7 @@ class Journal:
         if self._trace is not None:
             self._words[self._frame // 8 + 1] = seal(EVENTS, self._map[self._frame + HEAD.size : self._at])
             self._trace.sealed, self._trace = self.count(self._trace), None
-        size = HEAD.size + (len(payload) + 7 & -8)
+        size = HEAD.size + padded(len(payload))
         if self._at + size > self._last and kind != CONTINUED:
             self._next_segment(size)
         at = self._frame = self._at
@@ -170,7 +168,7 @@ class Journal:
             recorder = describe_process(self._jobs)
             recorder.id = self.writer
             self._first_frame = pb.RecordRequest(recorders=[recorder]).SerializeToString()
-        size = min(_SMALLEST << min(self._number, 10), _LARGEST) + room + (len(self._first_frame) + 7 & -8)
+        size = min(_SMALLEST << min(self._number, 10), _LARGEST) + room + padded(len(self._first_frame))
         self._last = 0  # If this fails, the next report tries again.
         self._create((MAGIC + START.to_bytes(8, sys.byteorder)).ljust(size, b"\0"), self._number, START)
         if self._first_frame:
@@ -184,6 +182,7 @@ class Journal:
                 self.folder.mkdir(mode=0o700, exist_ok=True)
                 self._lock = Lock(segments.lock_path(self.folder, self.name))
                 self._lock.acquire()
+                self._store = self._store or segments.store_of(self.folder, self.owner)
             with open(draft, "wb", opener=open_private) as file:
                 file.write(contents)
             if self._path and number == self._number and self._at + HEAD.size <= len(self._map):
@@ -194,8 +193,11 @@ class Journal:
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()
+            if isinstance(error, FileNotFoundError):
+                raise removal_error(self.owner) from None
             raise DeliveryError(f"cannot write to the journal in {self.folder}: {error.strerror}") from None
-        self._lock.sign(".")
+        if segments.first_undelivered(self.folder, self.name) is None:
+            self._lock.sign("." * (number + 1))
         words, name = memoryview(mapped).cast("Q"), str(path)
         last = len(contents) - EVENT.size - HEAD.size  # There is always room to say that the segment is continued.
         # No call stands among these lines, so Ctrl-C cannot come between them.
@@ -207,11 +209,21 @@ class Journal:
         if not self._path or leads_to(self._path, self._opened):
             return
         if self._lock:
-            self._lock.close()
+            self._lock.close(remove=True)
         self.folder, self._lock, self._is_rescued = places.rescued(self.owner), None, True
         with suppress(OSError):  # Writing names the cause.
-            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            segments.owner_path(self.folder, self.owner).write_bytes(os.fsencode(self._store or ""))
         self._create(self._map[:], self._number - 1, self._at)
+
+
+def removal_error(owner: str) -> DeliveryError:
+    text = "the journal or the store's folder was removed or replaced during recording, so runs may be lost"
+    folder = places.rescued(owner)
+    if folder.exists():
+        command = places.command(folder, segments.store_of(folder, owner))
+        text += f"\nWhat the journal held is saved. Once the experiment is back, deliver it:\n  {command}"
+    return DeliveryError(text)
 
 
 @cache

@@ -59,10 +59,5 @@ def of_addresses() -> list[Path]:
 
 
 def command(folder: Path, store: str | None, *options: str) -> str:
-    """The command that delivers a journal."""
-    target = ["--store", store] if store else []
-    return shlex.join(["incumbent", "deliver", *options, "--from", str(folder), *target])
-
-
-def advice_on_rescued(owner: str) -> str:
-    return f"What the journal held is saved. Once the store is back, deliver it:\n  {command(rescued(owner), None)}"
+    """The command that delivers a journal. It always names a store, since the default may be another one."""
+    return shlex.join(["incumbent", "deliver", *options, "--from", str(folder), "--store", store or "STORE"])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from incumbent import segments
-from incumbent.frames import CONTINUED, DAMAGE, EVENTS, MESSAGE, START, TRACE, Contents
+from incumbent.frames import CONTINUED, DAMAGE, EVENTS, MESSAGE, START, TRACE, Contents, padded
 from incumbent.segments import Segment
 from incumbent_proto.errors import DeliveryError
 from incumbent_proto.messages import EVENT
@@ -62,21 +62,20 @@ class Reader:
     def read(self, listed: list[Segment], *, ended: bool) -> Iterator[Item]:
         """What has not been read yet. `ended` says that the writer had ended before its segments were `listed`."""
         ahead = [each for each in listed if (ended or not each.is_copy) and (not self.segment or each >= self.segment)]
-        if self.segment and self.segment not in ahead and not self.is_continued:
-            yield from self._missing(self.segment.number)
+        wanted = self.segment.number + self.is_continued if self.segment else 0
         for segment, following in zip_longest(ahead, ahead[1:]):
+            if segment.number > wanted:
+                if not ended and self._path(wanted).exists():
+                    return  # A listing can miss a file that is new.
+                yield from self._missing(segment.number - 1)
             if segment != self.segment:
-                expected = self.segment.number + 1 if self.segment else 0
-                if segment.number > expected:
-                    if not ended and self._path(expected).exists():
-                        return  # A listing can miss a file that is new.
-                    yield from self._missing(expected)
                 self.go_to(segment)
             yield from self._read_segment(segment, ended, is_last=not following or following.number == segment.number)
-        if ended and self.is_continued and self.segment and not segments.draft_path(self.folder, self.writer).exists():
-            yield from self._missing(self.segment.number + 1)
-        if ended and not listed and segments.lock_path(self.folder, self.writer).exists():
-            yield Fault(self._path(self.segment.number if self.segment else 0), Harm.MISSING)
+            wanted = segment.number + 1
+        if not ahead and (ended or not self.is_continued):
+            yield from self._missing(max(wanted, segments.first_undelivered(self.folder, self.writer) or 0))
+        elif ended and self.is_continued and not segments.draft_path(self.folder, self.writer).exists():
+            yield from self._missing(wanted)
 
     def go_to(self, segment: Segment | None) -> None:
         self.segment, self.frame, self.offset, self.is_continued = segment, START, START, False
@@ -89,8 +88,11 @@ class Reader:
         return segments.segment_path(self.folder, self.writer, number)
 
     def _missing(self, number: int) -> Iterator[Fault]:
-        # Others delete what they have delivered in order, so they leave no gap behind a segment that is still there.
-        if self.is_alone or (self.segment and self.segment.path.exists()):
+        """A fault, unless another process may have delivered that segment."""
+        first = segments.first_undelivered(self.folder, self.writer)
+        # The first format does not say what has been delivered, but that is deleted in order.
+        is_lost = number >= first if first is not None else bool(self.segment and self.segment.path.exists())
+        if is_lost or self.is_alone:
             yield Fault(self._path(number), Harm.MISSING)
 
     def _read_segment(self, segment: Segment, ended: bool, *, is_last: bool) -> Iterator[Item]:
@@ -126,7 +128,7 @@ class Reader:
     def _read_frames(self, path: Path, data: mmap.mmap, contents: Contents, *, finished: bool) -> Iterator[Item]:
         for kind, at, start, end in contents.frames(self.frame, finished=finished):
             seen = self.offset
-            self.offset = end + 7 & -8
+            self.offset = padded(end)
             self.frame = at if kind == EVENTS else self.offset
             if kind == MESSAGE:
                 yield data[start:end]

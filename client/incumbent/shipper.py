@@ -13,7 +13,7 @@ from weakref import WeakSet
 from incumbent import places, segments, waiting
 from incumbent.channel import Channel
 from incumbent.courier import Courier, Trouble
-from incumbent.journal import Journal
+from incumbent.journal import Journal, removal_error
 from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError
 from incumbent_proto.locks import Lock, is_abandoned
 from incumbent_proto.text import count, for_terminal
@@ -47,20 +47,16 @@ class Shipper:
         threading.Thread(target=self._ship_forever, name="incumbent-shipper", daemon=True).start()
 
     def check(self) -> None:
-        """Raise `DeliveryError` if the journal's folder was removed or replaced after anything was recorded."""
+        """Raise `DeliveryError` if the journal was removed or replaced during recording, after saving what it held.
+
+        A connection that has recorded nothing goes on with whatever folder is there now.
+        """
+        if not self._has_sent_own_journal():
+            self.journal.confirm()
         if self._lock is None or not self._lock.removed():
             return
-        reader = self._courier.readers.get(self.journal.name)
-        if not (reader and reader.segment and (reader.segment.number, reader.offset) == self.journal.position):
-            with suppress(DeliveryError):  # The error below says more.
-                self.journal.confirm()
-        is_rescued = places.rescued(self._owner).exists()
-        if self._courier.has_seen_own or is_rescued:
-            advice = f"\n{places.advice_on_rescued(self._owner)}" if is_rescued else ""
-            raise DeliveryError(
-                f"{self._folder} was removed or replaced while runs were being recorded, "
-                f"so the store may lack some{advice}"
-            )
+        if self._courier.has_seen_own:
+            raise removal_error(self._owner)
         if self._folder.parent.exists():
             self._lock = self._claim() or self._lock
 
@@ -71,13 +67,14 @@ class Shipper:
         self.check()
         cause = self._ship_all(patience)
         self.check()
+        own = others = set[str]()
+        if cause is not None:
+            self._gave_up = time.monotonic()
+            own, others = self._courier.unsent(own=True), self._courier.unsent(own=False)
         self._tell_troubles()
-        if cause is None:
-            return
-        self._gave_up = time.monotonic()
-        if others := self._courier.unsent(own=False):
+        if others:
             self._warn(f"results of {count(len(others), 'run')} from earlier wait in {self._folder}: {cause}")
-        if own := self._courier.unsent(own=True):
+        if own:
             self._sync()
             raise DeliveryError(
                 f"results of {len(own):,} run(s) are not delivered: {cause}\n"
@@ -86,14 +83,18 @@ class Shipper:
             )
 
     def deliver(self, patience: float, *, refused: bool) -> None:
-        """As `flush`, but what ended connections have left counts as this one's own."""
+        """As `flush`, but what ended connections have left counts as this one's own, and any loss is an error now."""
         self._courier.answers_for_all = True
-        again = waiting.refused_files(self._folder) if refused else []
-        self.flush(patience)  # First, since a refused part may follow on one that waits.
-        for path in again:
-            with self._busy:
-                self._courier.carry_refused(path, patience)
-        self._tell_troubles()
+        try:
+            again = waiting.refused_files(self._folder) if refused else []
+            self.flush(patience)  # First, since a refused part may follow on one that waits.
+            for path in again:
+                with self._busy:
+                    self._courier.carry_refused(path, patience)
+            self._tell_troubles()
+        finally:
+            self._courier.answers_for_all = False
+        self._raise_errors()
 
     def close(self, patience: float) -> None:
         if self._closed.is_set() or self._pid != os.getpid():
@@ -111,8 +112,16 @@ class Shipper:
             self._errors.insert(0, Trouble(str(error), is_error=True))
         finally:
             self._leave()
-        if self._errors:
-            raise DeliveryError(_told(self._errors))
+        self._raise_errors()
+
+    def _raise_errors(self) -> None:
+        errors, self._errors = self._errors, []
+        if errors:
+            raise DeliveryError(_told(errors))
+
+    def _has_sent_own_journal(self) -> bool:
+        reader = self._courier.readers.get(self.journal.name)
+        return bool(reader and reader.segment and (reader.segment.number, reader.offset) == self.journal.position)
 
     def _claim(self) -> Lock | None:
         """None where nothing can be written. Questions can be asked all the same."""
@@ -127,10 +136,12 @@ class Shipper:
 
     def _leave(self) -> None:
         """An owner's file stays for as long as its results wait, since it says which store they are for."""
-        if self._lock:
-            self._lock.close()
+        lock, self._lock = self._lock, None
+        if lock:
+            lock.close()
         with suppress(OSError):
-            ended = [path for path in self._folder.glob("*.owner") if path.stem == self._owner or is_abandoned(path)]
+            files = segments.owner_files(self._folder)
+            ended = [path for path in files if path.stem == self._owner or is_abandoned(path)]
             needed = set(map(segments.owner_of, segments.listing(self._folder)))
             for path in ended:
                 if path.stem not in needed:
@@ -140,7 +151,7 @@ class Shipper:
         """Returns why it could not, if so."""
         deadline = time.monotonic() + patience
         cause = "the server does not answer"
-        while (left := deadline - time.monotonic()) > 0 and self._busy.acquire(timeout=left):
+        while time.monotonic() < deadline and self._busy.acquire(timeout=max(deadline - time.monotonic(), 0)):
             try:
                 self._courier.adopt_orphans()
                 while self._courier.carry(max(deadline - time.monotonic(), 1)):
@@ -163,7 +174,8 @@ class Shipper:
         pause = _PAUSE
         while not self._closed.wait(pause):
             pause = min(2 * pause + _PAUSE, _LONGEST_PAUSE)
-            if self._lock and self._lock.removed():
+            lock = self._lock
+            if lock and lock.removed():
                 continue  # What the folder holds now is not what was written to it.
             with suppress(Error, OSError), self._busy:
                 pause = 0 if self._courier.carry(_CALL_SECONDS) else _PAUSE

@@ -1,6 +1,5 @@
 """Finds the results on this machine that no process is delivering, and says how to deliver them."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +26,8 @@ class Waiting:
     experiments: set[str]
     unreadable: int
     """How many writers have left files that hold no run which can be read."""
+    living: int
+    """How many writers belong to running processes, which deliver their own results."""
     refused: list[Path]
     damaged: list[Path]
 
@@ -45,6 +46,8 @@ class Waiting:
             lines += [f"  {places.command(self.folder, here or self.store)}"]
             if here and self.store not in (None, here):
                 lines += [f"They were recorded for {self.store}. If that is another store, name it instead."]
+        if self.living:
+            lines += [f"A running process has recorded into {self.folder}. It delivers that, or says why it cannot."]
         if self.refused:
             lines += [f"Runs that were refused are kept in {self.folder / segments.REFUSED}. To send them again:"]
             lines += [f"  {places.command(self.folder, here or self.store, '--refused')}"]
@@ -52,13 +55,13 @@ class Waiting:
         return "\n".join(lines)
 
 
-def survey(folders: Iterable[Path]) -> list[Waiting]:
-    """Those of the folders that hold anything. What a living process writes or will deliver is left out."""
+def survey(folders: Iterable[Path], owner: str = "") -> list[Waiting]:
+    """Those of the folders that hold anything, apart from what the connection `owner` has recorded."""
     found = []
     for folder in folders:
         with suppress(OSError):
-            each = _look_into(folder)
-            if each.waits or each.refused or each.damaged:
+            each = _look_into(folder, owner)
+            if each.waits or each.living or each.refused or each.damaged:
                 found.append(each)
     return found
 
@@ -89,22 +92,32 @@ def read_refused(path: Path) -> pb.RecordRequest | None:
         return None
 
 
-def _look_into(folder: Path) -> Waiting:
+def _look_into(folder: Path, own: str) -> Waiting:
     runs: dict[str, str] = {}
-    unreadable = 0
-    store = str(folder.parent) if folder.name == "journal" else None
+    unreadable = living = 0
+    store = segments.store_of(folder, own)
     for writer, listed in segments.listing(folder).items():
-        owner = segments.owner_path(folder, segments.owner_of(writer))
-        if is_held(owner) or is_held(segments.lock_path(folder, writer)):
+        owner = segments.owner_of(writer)
+        if owner == own:
             continue
-        with suppress(OSError), owner.open("rb") as file:
-            store = store or os.fsdecode(file.read(4096)) or None
+        if is_held(segments.owner_path(folder, owner)) or is_held(segments.lock_path(folder, writer)):
+            living += 1
+            continue
+        store = store or segments.store_of(folder, owner)
         try:
-            own = runs_in(Reader(folder, writer, is_alone=False).read(listed, ended=True))
+            found = runs_in(Reader(folder, writer, is_alone=False).read(listed, ended=True))
         except UnreadableError:
-            own = {}
-        runs |= own
-        if not own:
+            found = {}
+        runs |= found
+        if not found:
             unreadable += 1
-    damaged = sorted(folder.glob(f"{segments.DAMAGED}/*"))
-    return Waiting(folder, store, len(runs), set(runs.values()) - {""}, unreadable, refused_files(folder), damaged)
+    return Waiting(
+        folder=folder,
+        store=store,
+        runs=len(runs),
+        experiments=set(runs.values()) - {""},
+        unreadable=unreadable,
+        living=living,
+        refused=refused_files(folder),
+        damaged=sorted(folder.glob(f"{segments.DAMAGED}/*")),
+    )

@@ -86,8 +86,6 @@ def deliver(
     refused
         Also send again what the store has refused, once the cause is mended.
     """
-    if source == "":
-        raise InputError("--from is empty; `incumbent deliver` lists the folders in which results wait")
     try:
         bench = connect_existing(store)
     except Error:
@@ -98,7 +96,8 @@ def deliver(
     with bench:
         _list(found := bench.deliver(refused=refused, source=source))
     if not any(each.waits or (each.refused and each.store in (None, bench.channel.name)) for each in found):
-        say("Nothing waits any more.")
+        is_busy = any(each.living for each in found)
+        say("Nothing waits from processes that have ended." if is_busy else "Nothing waits any more.")
     return 0
 
 

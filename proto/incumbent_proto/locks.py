@@ -16,6 +16,7 @@ class Lock:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = open(path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
+        self._opened = os.fstat(self._file.fileno())
         _OPEN.add(self)
 
     def acquire(self, *, wait: bool = True) -> bool:
@@ -28,7 +29,7 @@ class Lock:
 
     def removed(self) -> bool:
         """Whether the path no longer leads to the locked file."""
-        return not leads_to(self.path, os.fstat(self._file.fileno()))
+        return not leads_to(self.path, self._opened)
 
     def close(self, *, remove: bool = False) -> None:
         self._file.close()

@@ -5,15 +5,21 @@ import os
 import re
 from base64 import urlsafe_b64encode
 
-TOKEN_PATTERN = r"inc_[A-Za-z0-9_-]{43}"
-"""Every token looks like this, so one can be recognised wherever it turns up."""
 HIDDEN_TOKEN = "inc_(hidden)"
-_TOKEN = re.compile(TOKEN_PATTERN)
+_TOKEN = re.compile(r"inc_(?<![a-z]{2}inc_)(?=[0-9a-z_-]{0,42}[A-Z])[\w-]{42}[AEIMQUYcgkosw048](?![\w-])", re.ASCII)
+"""Every token is `inc_` and 32 random bytes in base 64, so it has capitals and ends with one of 16 characters.
+
+That tells it from ordinary names, such as long ones that start with `minizinc_`.
+"""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def new_token() -> str:
     return f"inc_{urlsafe_b64encode(os.urandom(32)).decode().rstrip('=')}"
+
+
+def find_tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
 
 
 def hide_tokens(text: str) -> str:

@@ -45,6 +45,16 @@ def values(project):
     return [row["value"] for row in project.rows("sample")]
 
 
+def remove(store):
+    """All at once, since a store that is in use changes while it is being removed."""
+    shutil.rmtree(store.rename(store.with_name("removed")))
+
+
+def elsewhere(project):
+    """The same folder with another default store, which a command that is advised must not fall back on."""
+    return Project(project.folder, project.folder / "another store", project.name)
+
+
 def strand(server, runs=3):
     """Leaves runs in the journal of a served store, whose server is then dead."""
     bench = incumbent.connect(server.address, token=server.token(), patience=0.5)
@@ -69,7 +79,7 @@ def test_a_script_is_stopped_when_its_store_is_removed_or_replaced(local, own_st
                     bench.flush()
                     shutil.copytree(own_store, copy)
                 if k == 5:
-                    shutil.rmtree(own_store)
+                    remove(own_store)
                     if replaced:
                         copy.rename(own_store)
                 with exp.record("s", f"i{k:02}") as run:
@@ -78,7 +88,7 @@ def test_a_script_is_stopped_when_its_store_is_removed_or_replaced(local, own_st
     assert made[:6] == list(range(6))
     with incumbent.connect(own_store) as bench:
         bench.experiment("e", sense="min")
-    local.follow(str(raised.value))
+    elsewhere(local).follow(str(raised.value))
     assert values(local) == made
 
 
@@ -87,13 +97,13 @@ def test_runs_that_had_ended_are_saved_when_the_store_goes_before_they_are_sent(
     exp, server = bench.experiment("e"), psutil.Process(server_pid(own_store))
     server.suspend()
     record(exp, {"s": [1, 2]})
-    shutil.rmtree(own_store)
+    remove(own_store)
     server.kill()
     with pytest.raises(incumbent.DeliveryError, match="removed or replaced") as raised:
         bench.close()
     with incumbent.connect(own_store) as bench:
         bench.experiment("e", sense="min")
-    local.follow(str(raised.value))
+    elsewhere(local).follow(str(raised.value))
     assert values(local) == [1, 2]
 
 
@@ -109,9 +119,9 @@ def test_run_stops_at_once_when_its_store_is_removed(local, own_store):
     local.script("touch began; sleep 99", budget="seconds = 99", instances=20)
     with local.start("run", "experiment.toml") as runner:
         wait_for((local.folder / "began").exists)
-        shutil.rmtree(own_store)
+        remove(own_store)
         said = runner.communicate(timeout=60)[1]
-    assert (runner.returncode, "removed or replaced" in said, "Traceback" in said) == (1, True, False)
+    assert (runner.returncode, "removed or replaced" in said, "Traceback" in said) == (1, True, False), said
     assert not own_store.exists()
 
 
@@ -236,6 +246,62 @@ def test_a_file_that_is_no_journal_is_set_aside(local, own_store, name, contents
 def test_a_journal_whose_segments_were_removed_is_not_taken_for_delivered(local, own_store):
     leave_journal(own_store / "journal").unlink()
     assert "has been removed" in local("deliver", code=1).stderr
+
+
+def test_a_first_segment_that_was_removed_is_not_taken_for_delivered(local, own_store):
+    leave_journal(own_store / "journal", 300)
+    (first := min(own_store.glob("journal/*.segment"))).unlink()
+    assert f"{first.name} has been removed" in local("deliver", code=1).stderr
+
+
+def test_segments_that_were_delivered_are_not_taken_for_lost(local, own_store):
+    script = """
+import incumbent, os
+bench = incumbent.connect()
+exp = bench.experiment("e")
+for k in range(9):
+    with exp.record("s", "i") as run:
+        run.report(k, solution="x" * 100_000)
+bench.flush()
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script], env=local.environment, check=True)
+    assert not list(own_store.glob("journal/*.00000000.segment"))
+    done = local("deliver")
+    assert (done.stdout, done.stderr) == ("Nothing waits any more.\n", "")
+
+
+def test_own_segments_that_are_removed_during_an_outage_are_saved(serve):
+    server = serve()
+    bench = incumbent.connect(server.address, token=server.token(), patience=0.5)
+    exp = bench.experiment("e", sense="min")
+    server.process.kill()
+    server.process.wait()
+    record(exp, {"s": [1, 2]})
+    min(bench.journal.folder.glob("*.segment")).unlink()
+    with pytest.raises(incumbent.DeliveryError, match="removed or replaced") as raised:
+        bench.close()
+    server = serve(port=server.port)
+    remote = Project(server.local.folder, server.address, "e")
+    remote.environment["INCUMBENT_TOKEN"] = server.token()
+    remote.follow(str(raised.value))
+    assert values(remote) == [1, 2]
+
+
+def test_deliver_touches_no_file_that_is_not_a_journals(local, own_store):
+    files = [local.write(name, "mine") for name in ("uv.lock", "video.segment", "store/journal/a (1).lock")]
+    for source in (".", ""):
+        local("deliver", "--from", source, code=2)
+    assert "Nothing waits" in local("deliver").stdout
+    assert all(file.exists() for file in files)
+
+
+def test_deliver_does_not_speak_for_a_process_that_is_running(local, own_store):
+    with incumbent.connect(own_store) as bench:
+        exp = record(bench.experiment("e"), {"s": [1]})
+        assert "A running process" in local("deliver").stdout
+        assert not bench.deliver()
+    assert only(exp.sample())["value"] == 1, "questions can still be asked after closing"
 
 
 def test_a_journal_from_a_later_release_stays_where_it_is(local, own_store):

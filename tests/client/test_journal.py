@@ -111,7 +111,7 @@ def test_reading_goes_on_after_a_lost_sector(tmp_path):
     assert 0 < len(whole) - len(found) < 20
 
 
-@pytest.mark.parametrize("place", [1, -1])
+@pytest.mark.parametrize("place", [0, 1, -1])
 def test_a_segment_that_is_missing_is_noticed(tmp_path, place):
     write_runs(tmp_path)
     paths = sorted(tmp_path.glob("*.segment"))

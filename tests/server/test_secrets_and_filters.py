@@ -7,6 +7,7 @@ import pytest
 
 import incumbent
 from incumbent_proto import pb
+from incumbent_proto.text import hide_tokens, new_token
 from support import Project, column, only, record, stop_server
 
 
@@ -116,6 +117,20 @@ def test_a_token_that_turns_up_anyway_is_hidden_everywhere(serve, project, own_s
     assert (token in shown, "ValueError: inc_(hidden)" in shown) == (False, True)
     assert not any(token.encode() in path.read_bytes() for path in own_store.glob("store.duckdb*") if path.is_file())
     assert "secret" not in project("status", "--store", "grpc://me:secret@127.0.0.1:1", code=2).stderr
+
+
+def test_every_token_is_recognised_and_no_ordinary_name_is():
+    for token in (new_token() for _ in range(3000)):
+        assert hide_tokens(f"a={token},{token}\\n{token}") == "a=inc_(hidden),inc_(hidden)\\ninc_(hidden)"
+    for stem in ("minizinc_Challenge_2023_", "inc_flow_balance_", "/opt/minizinc_2_8_5-bundle-"):
+        assert all(hide_tokens(name) == name for name in (stem + "s" * size for size in range(60)))
+
+
+def test_a_token_at_the_cut_of_a_log_is_hidden(project):
+    token = new_token()
+    project.script(f"printf %s {token}; head -c {8192 - 45} /dev/zero | tr '\\0' .")
+    project.run()
+    assert token[10:] not in project.rows("runs", "--details")[0]["log"]
 
 
 def test_a_browser_keeps_no_token(serve):

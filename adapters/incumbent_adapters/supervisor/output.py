@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 
 from incumbent_proto import limits
+from incumbent_proto.text import hide_tokens
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _LINE_END = re.compile(rb"[\r\n]")
-_TAIL_BYTES = 8 << 10
+_TAIL_CHARACTERS = 8 << 10
+_HELD_BYTES = 8 * _TAIL_CHARACTERS
+"""Enough that a token is hidden whole before the tail is cut, whatever colours and long characters there are."""
 
 
 def _text(data: bytes | bytearray) -> str:
@@ -36,7 +39,7 @@ class Output:
 
     @property
     def tail(self) -> str:
-        return _text(self._tail).replace("\0", "")
+        return hide_tokens(_text(self._tail))[-_TAIL_CHARACTERS:].replace("\0", "")
 
     def read(self, stream: int) -> list[str]:
         """The lines that have been completed. A line ends at LF, CR or the end of the output."""
@@ -65,7 +68,7 @@ class Output:
 
     def _take(self, stream: int, data: bytes) -> list[str]:
         partial = self._partial[stream]
-        self._tail = (self._tail + data)[-_TAIL_BYTES:]
+        self._tail = (self._tail + data)[-_HELD_BYTES:]
         if not data:
             del self._partial[stream]
             return _lines(partial)

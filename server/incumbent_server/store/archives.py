@@ -11,7 +11,7 @@ import pyarrow as pa
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import to_scalars
-from incumbent_proto.text import HIDDEN_TOKEN, TOKEN_PATTERN
+from incumbent_proto.text import HIDDEN_TOKEN, find_tokens
 from incumbent_server.store import experiments, texts
 from incumbent_server.store.database import Session
 from incumbent_server.store.exports import FILES, ROW_GROUP
@@ -51,7 +51,8 @@ def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int,
             if not (folder / file).exists():
                 raise InputError(f"the archive lacks {file}")
             source = f"read_parquet({_quoted(folder / file)}, file_row_number = {table == 'events'})"
-            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS SELECT {_without_tokens(table)} FROM {source}")
+            columns = _without_tokens(session, source, _FREE_TEXT.get(table, ()))
+            session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS SELECT {columns} FROM {source}")
         name = _merge_definition(session, target)
         added, warnings = _merge_runs(session, name, token)
         if added:
@@ -189,13 +190,15 @@ def _merge_texts(session: Session, path: Path) -> None:
     texts.add(session, waiting)
 
 
-def _without_tokens(table: str) -> str:
-    """The columns of one of the archive's tables."""
-    hidden = [
-        f"regexp_replace({column}, '{TOKEN_PATTERN}', '{HIDDEN_TOKEN}', 'g') AS {column}"
-        for column in _FREE_TEXT.get(table, ())
-    ]
-    return f"* REPLACE ({', '.join(hidden)})" if hidden else "*"
+def _without_tokens(session: Session, source: str, columns: tuple[str, ...]) -> str:
+    """What to select from one of the archive's tables so that the tokens in these columns are hidden."""
+    if not columns:
+        return "*"
+    joined = f"concat_ws(' ', {', '.join(columns)})"
+    found = session.rows(f"SELECT DISTINCT {joined} FROM {source} WHERE contains({joined}, 'inc_')")
+    pattern = "|".join({token for (text,) in found for token in find_tokens(text)})
+    hidden = (f"regexp_replace({column}, '{pattern}', '{HIDDEN_TOKEN}', 'g') AS {column}" for column in columns)
+    return f"* REPLACE ({', '.join(hidden)})" if pattern else "*"
 
 
 def _copy(session: Session, table: str, name: str, key: str, condition: str = "") -> None:

@@ -136,7 +136,7 @@ class Ingest:
         late = [row for run, row in rows.items() if run in ends and attempts.finish(row, ends[run])]
         self._session.insert("events", map(attempts.late_event, late))
         ended = ((row.number, ends[run]) for run, row in rows.items() if run in ends)
-        texts.add(self._session, (Texts(number, end.log[-limits.LOG_BYTES :], end.solution) for number, end in ended))
+        texts.add(self._session, (Texts(number, end.log, end.solution) for number, end in ended))
         if replaced := [row.number for run, row in rows.items() if run not in fresh]:
             self._session.rows(f"DELETE FROM runs WHERE {_numbered(replaced)}")
         self._session.insert("runs", map(msgspec.structs.astuple, rows.values()))

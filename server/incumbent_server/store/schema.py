@@ -1,5 +1,6 @@
 """The store's tables. Its format version is the number of migrations that have been applied."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -13,7 +14,15 @@ def _set_texts_apart(session: "Session") -> None:
 
     A migration never changes, so it uses nothing that may. Cutting in SQL takes several times the memory.
     """
-    token, hidden = "inc_[A-Za-z0-9_-]{43}", "inc_(hidden)"
+    hashes = {hash for (hash,) in session.rows("SELECT hash FROM tokens")}
+
+    def hidden(text: str) -> str:
+        """Only the store's own tokens, so that nothing else can be changed by mistake."""
+        for word in re.findall(r"(?=(inc_[A-Za-z0-9_-]{43}))", text):
+            if hashlib.sha256(word.encode()).hexdigest() in hashes:
+                text = text.replace(word, "inc_(hidden)")
+        return text
+
     session.rows(
         """
         -- Logs and solutions as UTF-8, in small parts. Each `kind` is 'log' or 'solution'.
@@ -28,22 +37,19 @@ def _set_texts_apart(session: "Session") -> None:
         for number, log, solution in session.rows(
             f"SELECT number, log, solution FROM runs WHERE number BETWEEN {block[0]} AND {block[-1]}"
         ):
-            for kind, text in (("log", re.sub(token, hidden, log or "")), ("solution", solution or "")):
+            for kind, text in (("log", hidden(log or "")), ("solution", solution or "")):
                 data = text.encode()
                 parts += [(number, kind, at // 512, data[at : at + 512]) for at in range(0, len(data), 512)]
             if len(parts) > 20_000:
                 session.insert("texts", parts)
                 parts = []
         session.insert("texts", parts)
-    session.rows(
-        f"""
-        ALTER TABLE runs DROP COLUMN log;
-        ALTER TABLE runs DROP COLUMN solution;
-        CREATE TEMP MACRO hidden(text) AS regexp_replace(text, '{token}', '{hidden}', 'g');
-        UPDATE runs SET reason = hidden(reason), params = hidden(params) WHERE concat(reason, params) LIKE '%inc_%';
-        UPDATE declarations SET params = hidden(params);
-        UPDATE experiments SET source = hidden(source)"""
-    )
+    session.rows("ALTER TABLE runs DROP COLUMN log; ALTER TABLE runs DROP COLUMN solution")
+    free_text = (("runs", "reason"), ("runs", "params"), ("declarations", "params"), ("experiments", "source"))
+    for table, column in free_text:
+        for (text,) in session.rows(f"SELECT DISTINCT {column} FROM {table} WHERE contains({column}, 'inc_')"):
+            if hidden(text) != text:
+                session.rows(f"UPDATE {table} SET {column} = $new WHERE {column} = $old", new=hidden(text), old=text)
 
 
 MIGRATIONS: list[str | Callable[["Session"], None]] = [

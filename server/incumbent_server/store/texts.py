@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from incumbent_proto import limits
 from incumbent_proto.text import hide_tokens
 from incumbent_server.arrays import Ints, spans
 from incumbent_server.store.database import Session, listed
@@ -27,7 +28,8 @@ class Texts(NamedTuple):
 def add(session: Session, texts: Iterable[Texts]) -> None:
     numbers, kinds, contents = [], [], []
     for number, log, solution in texts:
-        for kind, text in zip(KINDS, (log and hide_tokens(log), solution), strict=True):
+        kept = (hide_tokens(log or "")[-limits.LOG_BYTES :], hide_tokens(solution or ""))
+        for kind, text in zip(KINDS, kept, strict=True):
             if text:
                 numbers.append(number)
                 kinds.append(kind)
