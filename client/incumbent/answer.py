@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 
 from incumbent.channel import Channel
 from incumbent.chart import Chart
-from incumbent_proto import pb
+from incumbent_proto import pb, scratch
 from incumbent_proto.errors import InputError, suggest
 from incumbent_proto.messages import from_scalars
 
@@ -90,7 +90,8 @@ class Answer:
                 f"cannot tell a format from {Path(path).name!r}; end it with .pdf, .svg, .png, .html, .csv, "
                 ".json, .md or .tex"
             )
-        Path(path).write_bytes(self.render(FORMATS_BY_SUFFIX[suffix]))
+        with scratch.draft_of(Path(path)) as draft:
+            draft.write_bytes(self.render(FORMATS_BY_SUFFIX[suffix]))
 
     @cached_property
     def chart(self) -> Chart:

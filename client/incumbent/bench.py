@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -178,7 +179,10 @@ class Bench:
             finally:
                 shipper.close(self._patience)
         folders = dict.fromkeys([self._folder, folder, *places.of_folders(), *places.of_addresses()])
-        found = waiting.survey(folders, self.journal.owner)
+        found = [
+            replace(each, store=self.channel.name) if each.folder == self._folder else each
+            for each in waiting.survey(folders, self.journal.owner)
+        ]
         if source is None:
             stranded = list(filter(self._may_be_for_this_store, found))
         else:

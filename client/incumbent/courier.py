@@ -209,7 +209,10 @@ class Courier:
         for run, cause in refusals.items():
             by_cause.setdefault((cause, run in own), []).append(run)
         again = places.command(self._folder, self._channel.name, "--refused")
-        advice = f"What was refused is kept. Once the cause is mended, send it again:\n  {again}"
+        advice = (
+            f"What was refused is kept in {aside}. If the cause cannot be mended, make those runs again and delete "
+            f"that folder. If it can, then send them again:\n  {again}"
+        )
         for (cause, is_own), runs in by_cause.items():
             self._tell(f"the store refused {_named(runs)}: {cause}", is_error=is_own, advice=advice)
 

@@ -19,7 +19,7 @@ from incumbent.answer import FORMATS_BY_SUFFIX, Answer
 from incumbent.journal import Journal
 from incumbent.run import Budget, Run
 from incumbent.shipper import FOREIGN
-from incumbent_proto import limits, pb
+from incumbent_proto import limits, pb, scratch
 from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import Sense, fill, to_float, to_scalars, to_sense
@@ -117,7 +117,8 @@ class Experiment:
         if (format := FORMATS_BY_SUFFIX.get(Path(path).suffix.lower())) not in ("html", "markdown"):
             raise InputError(f"a report is written to a .html or .md file, not to {Path(path).name!r}")
         answer = self.bench.ask(self.name, queries.checked(queries.Report, **options), format)
-        Path(path).write_bytes(answer.data)
+        with scratch.draft_of(Path(path)) as draft:
+            draft.write_bytes(answer.data)
         return answer
 
     def sql(self, query: str, format: str = "arrow") -> Answer:

@@ -23,11 +23,8 @@ def export(bench: "Bench", experiment: str, path: Path, format: str | None, *, e
         raise InputError("--all writes archives, and --events is for csv and parquet")
     if path.exists() and (any(path.iterdir()) if path.is_dir() else format not in _FORMATS[:2]):
         raise InputError(f"{path} is already there; remove it, or choose another name")
-    parent = path.absolute().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    scratch.clear_abandoned(parent)
-    with scratch.folder(scratch.new_path(parent)) as folder:
-        draft = folder / "draft"
+    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with scratch.draft_of(path) as draft:
         if format == "archive":
             draft.mkdir()
             for name, folder in fetch(
@@ -40,11 +37,10 @@ def export(bench: "Bench", experiment: str, path: Path, format: str | None, *, e
             draft.write_bytes(bench.ask(experiment, queries.Events(), "csv").data)
         elif format == "csv":
             fetch(bench, experiment, lambda _: draft.parent, ["results.csv"])
-            draft = draft.with_name("results.csv")
+            draft.with_name("results.csv").rename(draft)
         else:
             from pyarrow import parquet
 
             table = bench.ask(experiment, queries.Events() if events else queries.Runs()).table
             with draft.open("wb") as file:  # Arrow takes only paths that are UTF-8.
                 parquet.write_table(table if events else table.filter(table["counted"]), file, compression="zstd")
-        draft.replace(path)

@@ -222,7 +222,8 @@ def removal_error(owner: str) -> DeliveryError:
     folder = places.rescued(owner)
     if folder.exists():
         command = places.command(folder, segments.store_of(folder, owner))
-        text += f"\nWhat the journal held is saved. Once the experiment is back, deliver it:\n  {command}"
+        text += "\nWhat the journal held is saved. Restore the store or create the experiment anew, then deliver it:"
+        text += f"\n  {command}"
     return DeliveryError(text)
 
 

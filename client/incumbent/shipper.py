@@ -73,7 +73,7 @@ class Shipper:
             own, others = self._courier.unsent(own=True), self._courier.unsent(own=False)
         self._tell_troubles()
         if others:
-            self._warn(f"results of {count(len(others), 'run')} from earlier wait in {self._folder}: {cause}")
+            self._warn(f"results of up to {count(len(others), 'run')} from earlier wait in {self._folder}: {cause}")
         if own:
             self._sync()
             raise DeliveryError(

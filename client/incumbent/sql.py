@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -66,13 +67,25 @@ def _result(bench: "Bench", experiment: str, query: str, *, texts: bool) -> Any:
     events = bool(re.search(r"\b(events|show|information_schema)\b", query, re.IGNORECASE))
     try:
         with tables(bench, experiment, events=events, texts=texts) as database:
-            if (relation := database.sql(query)) is None:
-                raise InputError("that statement gives no rows; the tables are a copy, so it changed nothing")
-            return relation.query("answer", "FROM (FROM answer)").to_arrow_table()
+            with ThreadPoolExecutor(1) as pool:  # In the main thread, DuckDB would hold up Ctrl-C.
+                answer = pool.submit(_execute, database, query)
+                try:
+                    return answer.result()
+                finally:
+                    while not answer.done():
+                        database.interrupt()
+                        wait([answer], 0.05)
     except duckdb.Error as error:
         if not texts and _NOT_FETCHED in str(error):
             return _result(bench, experiment, query, texts=True)
         raise InputError("\n".join(str(error).splitlines()[:2])) from None
+
+
+def _execute(database: Any, query: str) -> Any:
+    relation = database.sql(query)
+    if relation is None:
+        raise InputError("that statement gives no rows; the tables are a copy, so it changed nothing")
+    return relation.query("answer", "FROM (FROM answer)").to_arrow_table()
 
 
 def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:

@@ -49,7 +49,8 @@ class Waiting:
         if self.living:
             lines += [f"A running process has recorded into {self.folder}. It delivers that, or says why it cannot."]
         if self.refused:
-            lines += [f"Runs that were refused are kept in {self.folder / segments.REFUSED}. To send them again:"]
+            aside = self.folder / segments.REFUSED
+            lines += [f"Runs that were refused are kept in {aside}, until you delete that folder or send them again:"]
             lines += [f"  {places.command(self.folder, here or self.store, '--refused')}"]
         lines += [f"The damaged file {path} is set aside. Its sound part has been sent." for path in self.damaged]
         return "\n".join(lines)

@@ -66,10 +66,7 @@ def main() -> NoReturn:
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", aside=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    for name in ("SIGTERM", "SIGHUP"):
-        # They end a command as Ctrl-C does, so that it cleans up. Under nohup, SIGHUP stays ignored.
-        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    _interrupt_on_signals()
     try:
         code = build()(print_error=False, exit_on_error=False) or 0
         sys.stdout.flush()
@@ -91,6 +88,13 @@ def main() -> NoReturn:
         advice = ". Finished runs are kept, and the same command goes on from here." if resumes else ""
         code = _fail(f"interrupted{advice}", 130)
     sys.exit(code)
+
+
+def _interrupt_on_signals() -> None:
+    """SIGTERM and SIGHUP end a command as Ctrl-C does, so that it cleans up. Under nohup, SIGHUP stays ignored."""
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
 
 
 def _fail(text: str, code: int) -> int:

@@ -1,7 +1,7 @@
 """The stated limits. Input past one is refused before any work is done on it."""
 
 from incumbent_proto.errors import InputError
-from incumbent_proto.text import storable
+from incumbent_proto.text import find_tokens, storable
 
 MESSAGE_BYTES = 128 << 20
 IMPORT_BYTES = 16 << 30
@@ -20,5 +20,7 @@ TOLERANCE = 1e-6
 def check_name(kind: str, name: object) -> None:
     if not isinstance(name, str) or not 0 < len(name) <= NAME_CHARACTERS:
         raise InputError(f"the {kind} needs a name of 1 to {NAME_CHARACTERS:,} characters, not {name!r:.60}")
+    if "inc_" in name and find_tokens(name):
+        raise InputError(f"the name of the {kind} holds a token, which all could read there: {name}")
     if not name.isascii() and storable(name) != name:
         raise InputError(f"the name of the {kind} {name:.60} is not UTF-8 text")

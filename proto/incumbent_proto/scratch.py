@@ -38,6 +38,19 @@ def folder(path: Path | None = None) -> Iterator[Path]:
         shutil.rmtree(path, ignore_errors=True)
 
 
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """Where to write a file or a folder that is to appear at `path` whole, or not at all."""
+    target = path.resolve()
+    clear_abandoned(target.parent)
+    try:
+        with folder(new_path(target.parent)) as beside:
+            yield beside / "draft"
+            (beside / "draft").replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
 def clear_abandoned(parent: Path | None = None) -> None:
     """Clear away this user's folders whose processes have ended."""
     with suppress(OSError):

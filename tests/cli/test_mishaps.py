@@ -128,6 +128,25 @@ def test_a_line_past_the_limit_is_named_by_the_run_and_by_the_answer(project):
     assert any("could not be read" in note for note in project.json("summary")["notes"])
 
 
+def test_no_gate_passes_against_a_rival_that_could_not_be_read(project):
+    tables = "".join(
+        f"[solvers.{name}]\ncommand = 'printf {lines}'\nprogress = 'is(?P<objective>.+)'\n"
+        for name, lines in (("new", "is70"), ("rival", "is100\\\\nis5O"))
+    )
+    project.experiment(tables, instances=8)
+    project.run()
+    assert "could not be read" in project("compare", project.name, "new", "rival", "--require", "better", code=3).stdout
+
+
+def test_a_long_sql_query_can_be_interrupted(project, exp):
+    record(exp, {"s": [1]}).status()
+    query = "COPY (SELECT 1) TO 'began'; SELECT sum(hash(range)) FROM range(100_000_000_000_000)"
+    with project.start("sql", exp.name, query) as asking:
+        wait_for((project.folder / "began").exists)
+        asking.terminate()
+        assert asking.communicate(timeout=60)[1] == "error: interrupted\n"
+
+
 def test_a_solution_file_past_the_limit_is_named(project):
     project.script(f'{SAY}; head -c 20000000 /dev/zero > "$1"', "{solution}")
     assert "its solution, which is past the limit" in project.run().stderr

@@ -72,6 +72,8 @@ def test_a_store_on_a_full_disk_answers_and_exports_and_names_the_cause(disk, se
     assert [row["value"] for row in disk.rows("sample")] == [1, 2]
     disk("export", "--all", "backup")
     assert disk.rows("sql", "SELECT count(*) AS n FROM runs") == [{"n": 2}]
+    assert "page.html: No space left" in disk("report", "e", "-o", disk.place / "page.html", code=1).stderr
+    assert not (disk.files / "page.html").exists()
     (disk.files / "ballast").unlink()
     disk("import", "backup/e", "-e", "more")
 
@@ -96,7 +98,7 @@ def test_a_store_of_an_earlier_format_is_read_where_it_cannot_be_upgraded(disk, 
     block(disk)
     done = disk("status", "planned")
     assert "32 runs" in done.stdout
-    assert "results of 2 runs from earlier wait" in done.stderr
+    assert "up to 2 runs from earlier wait" in done.stderr
     disk("export", "--all", "backup")
 
 

@@ -116,6 +116,7 @@ def test_a_token_that_turns_up_anyway_is_hidden_everywhere(serve, project, own_s
     shown += (project.folder / "out/experiment.toml").read_text() + (project.folder / "report.html").read_text()
     assert (token in shown, "ValueError: inc_(hidden)" in shown) == (False, True)
     assert not any(token.encode() in path.read_bytes() for path in own_store.glob("store.duckdb*") if path.is_file())
+    assert token not in project.run("--set", f"solvers.s.grid.key=['{token}']", code=2).stderr
     assert "secret" not in project("status", "--store", "grpc://me:secret@127.0.0.1:1", code=2).stderr
 
 

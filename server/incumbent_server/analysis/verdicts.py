@@ -114,6 +114,8 @@ class Comparison:
         runs, alpha = self.values.selection.runs, self.settings.alpha
         if self.pair.any(runs.have("invalid"))[0].any():
             return f"{self.a} has an invalid run"
+        if self.pair.any(runs.unread)[1].any():
+            return f"some of what {self.b} reported could not be read, so it may be better than it seems"
         for flags, what in ((runs.have("crashed"), "crashes"), (self.values.failed, "fails")):
             if self._more_often(flags, 0):
                 return f"{self.a} {what} more often than {self.b}"

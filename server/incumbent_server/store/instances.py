@@ -8,6 +8,7 @@ from typing import NamedTuple
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import SIGNS, from_scalars
+from incumbent_proto.text import hide_tokens
 from incumbent_server.store.database import Session, listed
 
 
@@ -54,7 +55,7 @@ class InstanceEdits:
             new = new._replace(best_known=instance.best_known)
         if instance.features:
             features = json.loads(new.features or "{}") | from_scalars(instance.features)
-            new = new._replace(features=json.dumps(features, sort_keys=True))
+            new = new._replace(features=hide_tokens(json.dumps(features, sort_keys=True)))
         if new != old:
             self._rows[name] = new
             self._changed.add(name)
