@@ -18,17 +18,17 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from scipy.stats import gamma, trim_mean
 
-from incumbent_server import analysis
-from incumbent_server.analysis.measures import measure
-from incumbent_server.analysis.over_time import across_cuts
-from incumbent_server.analysis.pairing import Pairing
-from incumbent_server.analysis.selection import select
-from incumbent_server.analysis.settings import Settings
 from incumbent_server.arrays import Groups
+from incumbent_server.present import asking as analysis
+from incumbent_server.queries.over_time import across_cuts
+from incumbent_server.queries.pairing import Pairing
 from incumbent_server.stats import bands, sequential
 from incumbent_server.stats.evidence import Paired
 from incumbent_server.store.experiments import Definition
 from incumbent_server.store.snapshot import Instances, Runs, Snapshot, Version
+from incumbent_server.values.measures import measure
+from incumbent_server.values.selection import select
+from incumbent_server.values.settings import Settings
 
 NO_STORE = SimpleNamespace(traces=None)
 DESIGNS = [(6, 1), (10, 1), (10, 10), (30, 1), (30, 3), (200, 1)]

@@ -14,7 +14,7 @@ import tomllib
 import jsonschema
 import pytest
 
-from incumbent_adapters import spec
+from incumbent_adapters.experiment import spec
 from incumbent_adapters.problems.jobshop import JobShopProblem
 from incumbent_adapters.problems.mip import MipProblem
 from incumbent_cli.main import build

@@ -10,9 +10,10 @@ import grpc
 import pytest
 
 import incumbent
-from incumbent.queries import Import
-from incumbent_adapters import Reading, spec
-from incumbent_adapters.formats import aslib, info, iohprofiler, moptipy, table
+from incumbent.asking.queries import Import
+from incumbent_adapters import Reading
+from incumbent_adapters.experiment import spec
+from incumbent_adapters.importing.formats import aslib, info, iohprofiler, moptipy, table
 from incumbent_adapters.plugins import Plugins
 from incumbent_adapters.solvers.command import Command
 from incumbent_proto import pb

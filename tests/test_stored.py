@@ -17,8 +17,8 @@ import duckdb
 import pytest
 
 import incumbent
-from incumbent.journal import Journal
-from incumbent.run import Budget, Run
+from incumbent.recording.journal import Journal
+from incumbent.recording.run import Budget, Run
 from incumbent_proto import pb
 from support import Project, by, column, only, stop_server, trace, unpack
 
@@ -140,7 +140,10 @@ def test_tokens_keep_their_roles_after_an_upgrade(study, serve):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, patch("incumbent.journal.describe_process", lambda _: pb.Recorder()):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch("incumbent.recording.journal.describe_process", lambda _: pb.Recorder()),
+    ):
         make(root := Path(scratch))
         SAMPLES.mkdir(exist_ok=True)
         with tarfile.open(SAMPLES / f"{version('incumbent')}.tar.xz", "w:xz") as out:

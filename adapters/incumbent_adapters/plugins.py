@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pluggy
 
 from incumbent import Budget, Instance, Run
-from incumbent.queries import Import
+from incumbent.asking.queries import Import
 from incumbent_proto.errors import InputError, suggest
 from incumbent_proto.messages import Sense
 
 if TYPE_CHECKING:
-    from incumbent_adapters.spec import SolverTable
+    from incumbent_adapters.experiment.spec import SolverTable
 
 hook = pluggy.HookimplMarker("incumbent")
 _spec = pluggy.HookspecMarker("incumbent")

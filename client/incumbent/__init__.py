@@ -1,11 +1,11 @@
 """Record optimisation runs, and ask which solver is better."""
 
-from incumbent.answer import Answer
-from incumbent.bench import Bench, connect
-from incumbent.counter import BudgetSpent
+from incumbent.asking.answer import Answer
+from incumbent.connection.bench import Bench, connect
 from incumbent.experiment import Experiment
 from incumbent.instance import Instance
-from incumbent.run import Budget, Run
+from incumbent.recording.counter import BudgetSpent
+from incumbent.recording.run import Budget, Run
 from incumbent_proto.errors import (
     AccessError,
     ConflictError,

@@ -14,11 +14,11 @@ from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
-from incumbent import queries
-from incumbent.answer import FORMATS_BY_SUFFIX, Answer
-from incumbent.journal import Journal
-from incumbent.run import Budget, Run
-from incumbent.shipper import FOREIGN
+from incumbent.asking import queries
+from incumbent.asking.answer import FORMATS_BY_SUFFIX, Answer
+from incumbent.recording.journal import Journal
+from incumbent.recording.run import Budget, Run
+from incumbent.recording.shipper import FOREIGN
 from incumbent_proto import limits, pb, scratch
 from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError
@@ -26,7 +26,7 @@ from incumbent_proto.messages import Sense, fill, to_float, to_scalars, to_sense
 from incumbent_proto.text import brief, storable
 
 if TYPE_CHECKING:
-    from incumbent.bench import Bench
+    from incumbent.connection.bench import Bench
 
 P = ParamSpec("P")
 
@@ -123,13 +123,13 @@ class Experiment:
 
     def sql(self, query: str, format: str = "arrow") -> Answer:
         """Query the tables `runs`, `events`, `instances` and `solvers`. They are fetched, and queried here."""
-        from incumbent.sql import run_sql
+        from incumbent.exchange.sql import run_sql
 
         return run_sql(self.bench, self.name, query, format)
 
     def export(self, path: str | PathLike[str], format: str | None = None, *, events: bool = False) -> None:
         """Write the runs as csv or parquet (with `events`, every improvement), as iohprofiler, or as an archive."""
-        from incumbent.exports import export
+        from incumbent.exchange.exports import export
 
         export(self.bench, self.name, Path(path), format, events=events)
 

@@ -1,11 +1,11 @@
-"""The commands that are queries. Their options and help come from `incumbent.queries`."""
+"""The commands that are queries. Their options and help come from `incumbent.asking.queries`."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from incumbent import queries
+from incumbent.asking import queries
 from incumbent_cli.options import FLAT, Output, connect_existing
 from incumbent_proto.errors import InputError
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import incumbent
-from incumbent.bench import store_or_default
-from incumbent.channel import Channel
+from incumbent.connection.bench import store_or_default
+from incumbent.connection.channel import Channel
 from incumbent_cli.terminal import say, write
 from incumbent_proto.errors import InputError, NotFoundError
 

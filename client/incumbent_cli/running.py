@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import incumbent
-from incumbent import queries
+from incumbent.asking import queries
 from incumbent_cli.options import Output, Store, connect_existing
 from incumbent_cli.terminal import say
 from incumbent_proto.errors import InputError, RefusedError
@@ -51,7 +51,7 @@ def run(
     json
         Print the experiment's status as JSON instead of the verdict.
     """
-    from incumbent_adapters.runner import Options, run_experiment
+    from incumbent_adapters.running.runner import Options, run_experiment
 
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
@@ -78,7 +78,7 @@ def replay(file: Path, run: str, /, *, set: list[str] | None = None, store: Stor
     set
         The overrides that the experiment was run with.
     """
-    from incumbent_adapters.replay import replay
+    from incumbent_adapters.running.replay import replay
 
     with connect_existing(store) as bench:
         same, text = replay(bench, file, run, set or ())
@@ -88,7 +88,7 @@ def replay(file: Path, run: str, /, *, set: list[str] | None = None, store: Stor
 
 def demo(*, jobs: Jobs = None, store: Store = None) -> int:
     """Compare three job-shop solvers on Taillard's instances. It writes the experiment to ./incumbent-demo."""
-    from incumbent_adapters.starters import write_demo
+    from incumbent_adapters.experiment.starters import write_demo
 
     file = write_demo(Path("incumbent-demo"))
     say(f"Running {file}: three solvers on 30 Taillard job shops, 0.5 s each", aside=True)
@@ -115,7 +115,7 @@ def demo(*, jobs: Jobs = None, store: Store = None) -> int:
 
 def init(folder: Path = Path(), /) -> None:
     """Write a small experiment that runs as it is, for you to make your own."""
-    from incumbent_adapters.starters import write_starter
+    from incumbent_adapters.experiment.starters import write_starter
 
     file = write_starter(folder)
     say(f"Wrote {file} and {file.with_name('solvers.py')}. Next:\n  incumbent run {shlex.quote(str(file))}")
@@ -123,15 +123,15 @@ def init(folder: Path = Path(), /) -> None:
 
 def schema() -> None:
     """Print the JSON Schema of the experiment file, with which editors check and complete it."""
-    from incumbent_adapters.spec import schema
+    from incumbent_adapters.experiment.spec import schema
 
     say(schema(), end="")
 
 
 def plugins() -> None:
     """List the solver adapters, problems and formats, with the command that installs what is missing."""
+    from incumbent_adapters.experiment.spec import SolverTable
     from incumbent_adapters.plugins import Plugins
-    from incumbent_adapters.spec import SolverTable
 
     found = Plugins()
     for kind in ("solvers", "problems", "formats"):

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import incumbent
-from incumbent import places, waiting
-from incumbent.answer import FORMATS
-from incumbent.bench import store_or_default
-from incumbent.channel import Channel
-from incumbent.embedded import server_command
+from incumbent.asking.answer import FORMATS
+from incumbent.connection.bench import store_or_default
+from incumbent.connection.channel import Channel
+from incumbent.connection.embedded import server_command
+from incumbent.recording import places, waiting
 from incumbent_cli.options import FLAT, Output, Store, connect_existing, need_existing
 from incumbent_cli.terminal import say
 from incumbent_proto import pb

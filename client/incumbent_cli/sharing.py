@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import incumbent
-from incumbent import queries
+from incumbent.asking import queries
 from incumbent.experiment import deletion
 from incumbent_cli.options import FLAT, Output, Store, connect_existing
 from incumbent_cli.terminal import say
@@ -37,7 +37,7 @@ def import_(
     json
         Print what was imported as JSON.
     """
-    from incumbent_adapters.importer import import_results
+    from incumbent_adapters.importing.importer import import_results
 
     with incumbent.connect(store) as bench:
         names, runs, added, notes = import_results(bench, paths, experiment, options or queries.Import())
@@ -74,7 +74,7 @@ def export(
     events
         In csv and parquet, a row for each improvement instead of each run.
     """
-    from incumbent.exports import export
+    from incumbent.exchange.exports import export
 
     if len(names) != 2 - all or not (names[0] and names[-1]):
         raise InputError("write: incumbent export EXPERIMENT OUT, or incumbent export --all OUT")

@@ -31,7 +31,7 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Queries run side by side, and idle BLAS threads spin.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own pool keeps what it has freed.
-    from incumbent_server import host
+    from incumbent_server.service import host
 
     host.main(host.Options(**vars(arguments)))
 

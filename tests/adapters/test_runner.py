@@ -9,7 +9,7 @@ import pytest
 
 import incumbent
 from incumbent.experiment import params_text
-from incumbent_adapters.fingerprints import digest
+from incumbent_adapters.experiment.fingerprints import digest
 from support import ROOT, by, column, corpus, program, wait_for
 
 ECHO = """#!/bin/sh\necho '{"objective": %d}'\n"""

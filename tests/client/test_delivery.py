@@ -15,7 +15,7 @@ import pytest
 
 import incumbent
 from incumbent import Budget, Run
-from incumbent.journal import Journal
+from incumbent.recording.journal import Journal
 from incumbent_proto import pb
 from support import Project, column, only, record, server_pid, stop_server, wait_for
 

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from incumbent import Budget, Run, segments
-from incumbent.journal import Journal
-from incumbent.reader import Drain, Events, Fault, Reader
+from incumbent import Budget, Run
+from incumbent.recording import segments
+from incumbent.recording.journal import Journal
+from incumbent.recording.reader import Drain, Events, Fault, Reader
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
 from support import ROOT

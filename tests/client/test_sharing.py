@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import incumbent
-from incumbent import archives
+from incumbent.exchange import archives
 from support import by, column, only, record, trace
 
 SOLVER = """

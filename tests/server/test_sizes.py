@@ -12,10 +12,12 @@ from pytest import approx
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
 from incumbent_proto.seeds import seed_for
-from incumbent_server import analysis, arrays, transfer
-from incumbent_server.analysis.layout import sum_by
+from incumbent_server import arrays
+from incumbent_server.present import asking as analysis
+from incumbent_server.service import transfer
 from incumbent_server.store import Store, archives, events, exports
 from incumbent_server.store.stream import Design, deal
+from incumbent_server.values.layout import sum_by
 from support import INF
 
 

@@ -23,9 +23,9 @@ import mishaps
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import UnavailableError
 from incumbent_proto.messages import SERVICE
-from incumbent_server.calls import Calls
+from incumbent_server.service.calls import Calls
+from incumbent_server.service.web import Dashboard
 from incumbent_server.store import Store, database
-from incumbent_server.web import Dashboard
 from support import ROOT, column, only, program, record, server_pid, stop_server, wait_for
 
 ADMIN, WRITE = {"Delete", "CreateToken", "ListTokens", "RevokeToken"}, {"Declare", "Record", "Import"}

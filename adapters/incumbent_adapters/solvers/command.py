@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Budget
-from incumbent_adapters import CommandSolver, Progress, fingerprints, hook
+from incumbent_adapters import CommandSolver, Progress, hook
+from incumbent_adapters.experiment import fingerprints
 from incumbent_proto.errors import suggest
 from incumbent_proto.messages import PROOFS
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Budget, Run
-from incumbent_adapters import PythonSolver, fingerprints, hook
+from incumbent_adapters import PythonSolver, hook
+from incumbent_adapters.experiment import fingerprints
 
 
 def resolve(reference: Any) -> Callable[..., Any]:

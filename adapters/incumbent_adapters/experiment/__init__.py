@@ -1,0 +1,1 @@
+"""The experiment file, and the instances and versions that it describes."""

@@ -1,0 +1,1 @@
+"""Reads results that were made elsewhere."""

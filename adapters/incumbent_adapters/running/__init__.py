@@ -1,0 +1,1 @@
+"""Makes the runs that an experiment lacks."""

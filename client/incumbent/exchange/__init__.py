@@ -1,0 +1,1 @@
+"""Taking results out of a store, and the archives that bring them back."""

@@ -1,0 +1,1 @@
+"""Answers as Vega-Lite charts."""

@@ -1,0 +1,1 @@
+"""Each query turns values into a typed result."""

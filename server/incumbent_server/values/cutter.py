@@ -1,0 +1,109 @@
+"""Cuts the traces of a selection, on either clock."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from incumbent_proto.amounts import Amount, Clock, parse_amount
+from incumbent_proto.errors import InputError
+from incumbent_server.arrays import Flags, Floats, Groups, Ints, pieces
+from incumbent_server.stats import cuts
+from incumbent_server.store.traces import Series, TraceCache, Traces
+from incumbent_server.values.selection import Selection
+from incumbent_server.values.settings import Settings
+
+CLOCKS: tuple[Clock, Clock] = ("seconds", "evaluations")
+
+
+class Cutter:
+    def __init__(self, cache: TraceCache, selection: Selection, settings: Settings) -> None:
+        self.selection, self.settings, self.runs = selection, settings, selection.runs
+        self._cache, self._snapshot = cache, selection.snapshot
+        self.sign = self._snapshot.instances.sign
+        self.cut = None if settings.at is None else parse_amount(settings.at, settings.clock)
+
+    @cached_property
+    def clock(self) -> Clock:
+        """The cut's, or else the one asked for, or else the budget's, or else evaluations if every run counted them."""
+        if self.cut and self.cut.unit != "share":
+            return self.cut.unit
+        budgeted = (clock for clock in CLOCKS if not np.isnan(self.budgets(clock)).all())
+        counted = self.runs.evaluations[~np.isnan(self.runs.objective)]
+        fallback: Clock = "evaluations" if len(counted) and not np.isnan(counted).any() else "seconds"
+        return self.settings.clock or next(budgeted, fallback)
+
+    def budgets(self, clock: Clock) -> Floats:
+        return self.runs.budget_seconds if clock == "seconds" else self.runs.budget_evaluations
+
+    def lengths(self, clock: Clock) -> Floats:
+        return self.runs.seconds if clock == "seconds" else self.runs.evaluations
+
+    def on_instance(self, function: np.ufunc, values: Floats) -> Floats:
+        """For each run, the least or greatest of `values` among the runs on its instance."""
+        result = np.full(len(self.sign), np.nan)
+        function.at(result, self.runs.instance, values)
+        return result[self.runs.instance]
+
+    def horizons(self, clock: Clock) -> Floats:
+        """For each run, the cut on this clock: `--at`, or else its instance's smallest budget. NaN if there is none."""
+        smallest = self.on_instance(np.fmin, self.budgets(clock))
+        if self.cut is None:
+            return smallest
+        if self.cut.unit == "share":
+            if np.isnan(smallest).any():
+                raise InputError(f"a cut at {self.cut} needs a budget in {clock}, and some runs have none")
+            horizons = smallest * self.cut.number
+        else:
+            horizons = np.full(len(smallest), self.cut.number)
+        if (beyond := horizons > smallest).any():
+            run = int(np.flatnonzero(beyond & (self.budgets(clock) == smallest))[0])
+            raise InputError(
+                f"the cut at {self.cut} is beyond the budget of {self._who(run)}, {Amount(smallest[run], clock)}"
+            )
+        return horizons
+
+    def costs_at(self, clock: Clock, at: Floats, series: Series = "objective") -> Floats:
+        """For each run and each column of `at`, the best cost by then."""
+        return self._cut(cuts.costs_at, clock, at, series)
+
+    def times_to(self, clock: Clock, targets: Floats) -> Floats:
+        """For each run and each column of target costs, the time of the hit, or infinity. A late result is no hit."""
+        times = self._cut(cuts.times_to, clock, targets, "objective")
+        times[self.runs.late] = np.inf
+        return times
+
+    def areas(self, clock: Clock, horizons: Floats, height: Callable[[Floats, Floats], Floats], best: Floats) -> Floats:
+        """The integral of `height(cost, reference cost)` up to each run's horizon."""
+        result = horizons.copy()
+        for indexes, places, traces in self._blocks(clock, "objective"):
+            times, costs = Groups(traces.time, traces.offsets), Groups(traces.cost, traces.offsets)
+            if not np.array_equal(places, np.arange(len(times))):
+                times, costs = times.take(places), costs.take(places)
+            heights = height(costs.values, np.repeat(best[indexes], costs.sizes))
+            result[indexes] = cuts.areas(times, heights, horizons[indexes])
+        return result
+
+    def need_clock(self, clock: Clock, lacking: Flags | Ints) -> None:
+        if len(runs := np.arange(len(self.runs))[lacking]):
+            raise InputError(f"{self._who(runs[0])} did not report {clock}, so it cannot be measured on that clock")
+
+    def _cut(self, function: Callable[..., Floats], clock: Clock, needles: Floats, series: Series) -> Floats:
+        result = np.full(needles.shape, np.inf)
+        for indexes, places, (offsets, time, cost) in self._blocks(clock, series):
+            for piece in pieces(len(indexes), needles.shape[1]):
+                runs, own = indexes[piece], places[piece]
+                result[runs] = function(offsets[own], offsets[own + 1], time, cost, needles[runs])
+        return result
+
+    def _blocks(self, clock: Clock, series: Series) -> Iterator[tuple[Ints, Ints, Traces]]:
+        (valid,) = np.nonzero(~self.runs.have("invalid"))
+        for indexes, places, traces in self._cache.blocks(self._snapshot, self.runs.take(valid), clock, series):
+            ends = traces.offsets[places + 1]
+            filled = ends > traces.offsets[places]
+            self.need_clock(clock, valid[indexes][filled][np.isnan(traces.time[ends[filled] - 1])])
+            yield valid[indexes], places, traces
+
+    def _who(self, run: int) -> str:
+        instance = self._snapshot.instances.names[self.runs.instance[run]]
+        return f"{self.selection.labels[self.selection.solver[run]]} on {instance}"
