@@ -2,18 +2,20 @@
 
 import math
 import re
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from incumbent_proto.errors import InputError
 
 Clock = Literal["seconds", "evaluations"]
 
-_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _EVALUATIONS = ("eval", "evaluation", "fe")
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*|%)\s*")
 
 
 class Amount(NamedTuple):
+    """A time, a count of evaluations, or a share of the budget."""
+
     number: float
     unit: Clock | Literal["share"]
 
@@ -31,24 +33,49 @@ class Target(NamedTuple):
     number: float
     kind: Literal["value", "distance", "share", "optimal"]
 
+    @property
+    def is_relative(self) -> bool:
+        """Whether the target depends on a reference."""
+        return self.kind in ("distance", "share")
 
-def _split(text: str) -> tuple[float, str | None]:
+    def highest_cost(self, reference: Any, sign: Any, *, tolerance: float = 0.0, rounding: Any = 0.0) -> Any:
+        """The highest cost that reaches the target, where a cost is an objective times its `sign`.
+
+        `reference` is a cost too. It, `sign` and `rounding` may be floats or arrays, and the result is of their kind.
+        A share is widened by `tolerance`, and any relative target by `rounding`. Only a proof reaches the target
+        "optimal", so that one has no cost.
+        """
+        if self.kind == "value":
+            return sign * self.number
+        if self.kind == "distance":
+            return reference + self.number + rounding
+        return reference + (self.number + tolerance) * abs(reference) + rounding
+
+
+def _number_and_unit(text: str) -> tuple[float, str | None]:
+    """The unit is empty after a bare number, and None if the text is not a finite number with a unit."""
     match = _AMOUNT.fullmatch(text[:100].lower())
+    if not match:
+        return math.nan, None
     try:
-        return (float(match[1]), match[2]) if match and math.isfinite(float(match[1])) else (math.nan, None)
+        number = float(match[1])
     except ValueError:
         return math.nan, None
+    return (number, match[2]) if math.isfinite(number) else (math.nan, None)
 
 
 def parse_amount(text: str, clock: Clock | None = None) -> Amount:
-    """A time, an evaluation count or a share of the budget. A bare number needs `clock`."""
-    number, unit = _split(text)
+    """Read a time, an evaluation count or a share of the budget. A bare number needs `clock`."""
+    number, unit = _number_and_unit(text)
     if unit is not None and number >= 0:
+        singular = unit if unit in ("s", "ms") else unit.removesuffix("s")
         if unit == "%":
             return Amount(number / 100, "share")
-        if scale := _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s")):
-            return Amount(number * scale if scale >= 1 else number / 1000, "seconds")
-        if unit.removesuffix("s") in _EVALUATIONS:
+        if singular == "ms":
+            return Amount(number / 1000, "seconds")  # Multiplying by 0.001 would round twice.
+        if singular in _SECONDS:
+            return Amount(number * _SECONDS[singular], "seconds")
+        if singular in _EVALUATIONS:
             return Amount(number, "evaluations")
         if not unit and clock:
             return Amount(number, clock)
@@ -56,9 +83,10 @@ def parse_amount(text: str, clock: Clock | None = None) -> Amount:
 
 
 def parse_target(text: str) -> Target:
+    """Read a value (`930`), a share (`1%`), a distance (`+1e-8`) or the word `optimal`."""
     if text.strip().lower() == "optimal":
         return Target(math.nan, "optimal")
-    number, unit = _split(text)
+    number, unit = _number_and_unit(text)
     if unit == "%" and number >= 0:
         return Target(number / 100, "share")
     if unit == "":

@@ -1,6 +1,5 @@
 """Between plain Python values and protocol messages."""
 
-import struct
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, Literal, TypeVar
@@ -9,19 +8,17 @@ from google.protobuf.message import Message
 
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
+from incumbent_proto.events import EVENT as EVENT
+from incumbent_proto.statuses import PROOFS as PROOFS
+from incumbent_proto.statuses import STATUS_NUMBERS
+from incumbent_proto.statuses import UNREAD as UNREAD
 from incumbent_proto.text import brief, storable
 
 M = TypeVar("M", bound=Message)
 Sense = Literal["min", "max"]
 
 SERVICE = pb.DESCRIPTOR.services_by_name["IncumbentService"]
-EVENT = struct.Struct("<4d")
-STATUSES: dict[str, Any] = {
-    name.removeprefix("RUN_STATUS_").lower(): number for name, number in pb.RunStatus.items() if number
-}
-PROOFS = ("optimal", "infeasible", "unbounded")
-UNREAD = "could not read "
-"""How the reason of a run starts if some of what its solver reported is missing from it."""
+STATUSES = STATUS_NUMBERS
 SIGNS = {pb.SENSE_MIN: 1, pb.SENSE_MAX: -1}
 """An objective times its sign is a cost: lower is better."""
 _MAY_BE_EMPTY = ("where", "by")
