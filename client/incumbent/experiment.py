@@ -19,6 +19,7 @@ from incumbent.asking.answer import FORMATS_BY_SUFFIX, Answer
 from incumbent.recording.journal import Journal
 from incumbent.recording.run import Budget, Run
 from incumbent.recording.shipper import FOREIGN
+from incumbent.stored_names import stored_name
 from incumbent_proto import limits, pb, scratch
 from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError
@@ -175,7 +176,7 @@ def params_text(params: Mapping[str, Any]) -> str:
         if "<" in getattr(value, "__qualname__", "") and inspect.isfunction(value):  # Its name does not say which.
             return [value.__code__, value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()]]
         if hasattr(value, "__qualname__"):
-            return f"{value.__module__}.{value.__qualname__}"
+            return stored_name(value)
         if hasattr(value, "tolist"):
             return value.tolist()
         return {type(value).__qualname__: vars(value)} if " at 0x" in str(value) else str(value)

@@ -16,6 +16,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from incumbent.stored_names import stored_name
+
 Stamp = tuple[int, int, int]
 
 
@@ -127,7 +129,7 @@ def _parts(value: Any) -> list[Any] | str:
         case ModuleType():
             return module_sources(value.__name__) or value.__name__
         case FunctionType() | type() if not _is_own(value):
-            return f"{value.__module__}.{value.__qualname__}"
+            return stored_name(value)
         case FunctionType():
             names = dict.fromkeys(_names(value.__code__))
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
