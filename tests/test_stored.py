@@ -17,8 +17,9 @@ import duckdb
 import pytest
 
 import incumbent
+from incumbent.recording.budget import Budget
 from incumbent.recording.journal import Journal
-from incumbent.recording.run import Budget, Run
+from incumbent.recording.run import Run
 from incumbent_proto import pb
 from support import Project, by, column, only, stop_server, trace, unpack
 

@@ -4,8 +4,8 @@ from incumbent.asking.answer import Answer
 from incumbent.connection.bench import Bench, connect
 from incumbent.experiment import Experiment
 from incumbent.instance import Instance
-from incumbent.recording.counter import BudgetSpent
-from incumbent.recording.run import Budget, Run
+from incumbent.recording.budget import Budget, BudgetSpent
+from incumbent.recording.run import Run
 from incumbent_proto.errors import (
     AccessError,
     ConflictError,

@@ -1,30 +1,25 @@
 """An experiment: record runs into it, and ask it questions."""
 
-import hashlib
 import inspect
-import json
-import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from operator import index
 from os import PathLike
 from pathlib import Path
-from types import CodeType
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from incumbent.asking import queries
 from incumbent.asking.answer import FORMATS_BY_SUFFIX, Answer
+from incumbent.recording.budget import Budget, parse_budget
 from incumbent.recording.journal import Journal
-from incumbent.recording.run import Budget, Run
+from incumbent.recording.run import Run
 from incumbent.recording.shipper import FOREIGN
-from incumbent.stored_names import stored_name
+from incumbent.recording.versions import params_text, version_of
 from incumbent_proto import limits, pb, scratch
-from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import Sense, fill, to_float, to_scalars, to_sense
-from incumbent_proto.text import brief, storable
+from incumbent_proto.text import brief
 
 if TYPE_CHECKING:
     from incumbent.connection.bench import Bench
@@ -161,43 +156,3 @@ def deletion(experiment: str, solver: queries.Names, status: str | None, run: st
     filters = {"solvers": solver, "status": status, "run": run}
     whole = all(value is None for value in filters.values())
     return fill(pb.DeleteRequest(experiment=experiment, whole=whole), filters)
-
-
-def params_text(params: Mapping[str, Any]) -> str:
-    """Parameters as JSON that is the same in every process."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, set | frozenset):
-            return sorted(value, key=repr)
-        if isinstance(value, partial):
-            return [value.func, value.args, value.keywords]
-        if isinstance(value, CodeType):
-            return [hashlib.sha256(value.co_code).hexdigest()[:10], value.co_consts, value.co_names]
-        if "<" in getattr(value, "__qualname__", "") and inspect.isfunction(value):  # Its name does not say which.
-            return [value.__code__, value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()]]
-        if hasattr(value, "__qualname__"):
-            return stored_name(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        return {type(value).__qualname__: vars(value)} if " at 0x" in str(value) else str(value)
-
-    try:
-        return storable(json.dumps(dict(params), sort_keys=True, default=plain, ensure_ascii=False)) if params else ""
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"cannot write the parameters as JSON: {error}") from None
-
-
-def version_of(label: str | None, details: str) -> str:
-    """A version: the label that people gave it, and a fingerprint of whatever else tells it apart."""
-    fingerprint = hashlib.sha256(details.encode()).hexdigest()[:10] if details else ""
-    return "+".join(part for part in ("" if label is None else storable(str(label)), fingerprint) if part)
-
-
-@lru_cache(maxsize=256)
-def parse_budget(text: str | None) -> Budget:
-    if text is None:
-        return Budget()
-    number, unit = parse_amount(str(text))
-    if unit == "share" or not 0 < number <= limits.EVALUATIONS:
-        raise InputError(f"a budget is a positive amount like 10s or 5000evals, not {text!r}")
-    return Budget(seconds=number) if unit == "seconds" else Budget(evaluations=math.ceil(number))

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 import incumbent
-from incumbent.experiment import params_text
+from incumbent.recording.versions import params_text
 from incumbent_adapters.experiment.fingerprints import digest
 from support import ROOT, by, column, corpus, program, wait_for
 

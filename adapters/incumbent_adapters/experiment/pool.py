@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from incumbent import Instance
-from incumbent.experiment import params_text
+from incumbent.recording.versions import params_text
 from incumbent_adapters.experiment import fingerprints
 from incumbent_adapters.experiment.spec import Spec, blaming, expand
 from incumbent_adapters.files import stem

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from incumbent import Bench
 from incumbent.asking.queries import Import
 from incumbent.exchange import archives
-from incumbent.experiment import params_text, parse_budget, version_of
+from incumbent.recording.budget import parse_budget
+from incumbent.recording.versions import params_text, version_of
 from incumbent_adapters.experiment.spec import blaming
 from incumbent_adapters.importing.formats import table, tables
 from incumbent_adapters.importing.unpacker import Unpacker

@@ -1,7 +1,8 @@
 """The journal: buffer, crash record and offline spool in one.
 
 Each process appends to memory-mapped segments of its own, so a report costs no system call and survives `kill -9`.
-`frames.py` has the layout of a segment, and `segments.py` that of the folder.
+`frames.py` has the layout of a segment, and `segments.py` that of the folder. This module opens and seals frames and
+segments, and `hot_path.py` adds events to the frame that is open.
 """
 
 import math
@@ -9,15 +10,12 @@ import mmap
 import os
 import random
 import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import repeat, starmap
 from pathlib import Path
-from typing import Any
 from weakref import WeakSet
 
 from incumbent.recording import places, segments
@@ -34,17 +32,18 @@ from incumbent.recording.frames import (
     padded,
     seal,
 )
+from incumbent.recording.hot_path import Cursor
 from incumbent.recording.provenance import describe_process
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import DeliveryError, InputError
+from incumbent_proto.events import EVENT
 from incumbent_proto.files import leads_to, open_private
 from incumbent_proto.locks import Lock
-from incumbent_proto.messages import EVENT
 
-_SMALLEST, _LARGEST = 64 << 10, 4 << 20
+_FIRST_SEGMENT_BYTES = 64 << 10
+_LARGEST_SEGMENT_BYTES = 4 << 20
 _LARGEST_MESSAGE = limits.MESSAGE_BYTES // 2
 _CONFIRM_SECONDS = 0.02
-_pack_event = EVENT.pack_into
 
 
 @dataclass(slots=True)
@@ -62,36 +61,37 @@ class Journal:
     """Writes for one process. In a forked or unpickled copy it starts files of its own."""
 
     def __init__(self, folder: Path, owner: str, jobs: int = 1, *, preface: bool = True) -> None:
-        self.folder, self.owner = folder, owner
-        self._jobs, self._preface = jobs, preface
+        """With `preface`, each segment starts by describing this process, which is one of `jobs` that run at once."""
+        self.folder = folder
+        self.owner = owner
+        self.cursor = Cursor()
+        self._jobs = jobs
+        self._has_preface = preface
         self._store: str | None = None
-        self._new_mutex()
         self._reset()
         _JOURNALS.add(self)
 
-    def _new_mutex(self) -> None:
-        self.mutex = threading.Lock()
-        self.turns = starmap(self.mutex.acquire, repeat(()))
-        """Each takes the mutex, at half the cost of `with`. Unlike after a call, Ctrl-C cannot come before a `try`."""
-
     def _reset(self) -> None:
+        """Become a new writer, which has no files yet."""
+        self.cursor.clear()
         self.writer = os.urandom(8).hex()
         self._ids = random.Random()
         """A system call for each id would hand the interpreter to another thread."""
         self._lock: Lock | None = None
-        self._map: Any = b""
-        self._words: Any = None
-        """The map as 64-bit words. Storing one is atomic, so a reader never sees half of an offset or a seal."""
-        self._path, self._opened = "", os.stat_result((0,) * 10)
-        self._number = self._at = self._last = self._frame = 0
-        self._trace: Trace | None = None
-        self._first_frame = b""
-        self._is_rescued, self._confirmed = False, -math.inf
+        self._path = ""
+        self._opened = os.stat_result((0,) * 10)
+        self._segments = 0
+        """How many segments it has created."""
+        self._frame = 0
+        """The offset of the last frame."""
+        self._preface = b""
+        self._is_rescued = False
+        self._confirmed_at = -math.inf
 
     def __reduce__(self) -> tuple[Callable[[Path, str], "Journal"], tuple[Path, str]]:
         return _unpickled, (self.folder, self.owner)
 
-    def trace(self) -> Trace:
+    def new_trace(self) -> Trace:
         """A new attempt, which only this process can write."""
         return Trace(self._ids.randbytes(12).hex(), self.writer)
 
@@ -103,44 +103,48 @@ class Journal:
     @property
     def position(self) -> tuple[int, int]:
         """The number of its last segment, and how far that is written."""
-        return self._number - 1, self._at
+        return self._segments - 1, self.cursor.at
 
     def message(self, payload: bytes) -> None:
         if len(payload) > _LARGEST_MESSAGE:
             raise InputError(f"what is said about one run is limited to {_LARGEST_MESSAGE >> 20} MiB")
-        with self.mutex:
-            self._append(MESSAGE, payload, seal(MESSAGE, payload))
+        self.cursor.with_mutex(self._append, MESSAGE, payload, seal(MESSAGE, payload))
 
-    def event(self, trace: Trace, seconds: float, evaluations: float, objective: float, bound: float) -> None:
-        """Append an event. The caller holds `mutex`."""
-        at = self._at
-        if trace is not self._trace or at > self._last:
-            at = self._open_frame(trace)
-        _pack_event(self._map, at, seconds, evaluations, objective, bound)
-        self._at = self._words[1] = at + 32
+    def open_frame(self, trace: Trace) -> int:
+        """Start a frame for the attempt's next events, and return where they go. The caller holds the mutex."""
+        self.check(trace)
+        self._append(EVENTS, TRACE.pack(trace.run.encode(), self.count(trace)), GROWING)
+        self.cursor.trace = trace
+        return self.cursor.at
 
     def count(self, trace: Trace) -> int:
         """How many events the attempt has. They are counted by their bytes, which saves a step for each."""
-        growing = self._at - self._frame - HEAD.size - TRACE.size if trace is self._trace else 0
-        return trace.sealed + growing // EVENT.size
+        if trace is not self.cursor.trace:
+            return trace.sealed
+        return trace.sealed + (self.cursor.at - self._frame - HEAD.size - TRACE.size) // EVENT.size
+
+    def end_trace(self, trace: Trace) -> int:
+        """Mark the attempt as ended, and return how many events it has."""
+        return self.cursor.with_mutex(self._end_trace, trace)
 
     def check(self, trace: Trace) -> None:
+        """Raise `InputError` unless this process may still write the attempt."""
         if not trace.writer:
             raise InputError("this run has ended; report inside its `with` block")
         if trace.writer != self.writer:
             raise InputError("a run takes reports only from its own process, and only until the connection is closed")
 
     def confirm_now_and_then(self) -> None:
-        """A system call after each short run would take the interpreter from the shipper's thread, and delay it."""
-        if (now := time.monotonic()) > self._confirmed + _CONFIRM_SECONDS:
-            self._confirmed = now
+        """Confirm, unless that was just done. A system call after each short run would starve the shipper's thread."""
+        now = time.monotonic()
+        if now > self._confirmed_at + _CONFIRM_SECONDS:
+            self._confirmed_at = now
             self.confirm()
 
     def confirm(self) -> None:
         """Raise `DeliveryError` if the file that it writes to was removed or replaced, after saving what that held."""
         if self._path and not leads_to(self._path, self._opened):
-            with self.mutex:
-                self._rescue()
+            self.cursor.with_mutex(self._rescue)
         self.check_not_rescued()
 
     def check_not_rescued(self) -> None:
@@ -149,59 +153,69 @@ class Journal:
 
     def close(self) -> None:
         """Stop writing. Attempts that have not ended become interrupted."""
-        if self.mutex.acquire(timeout=2):  # A signal handler may have interrupted the thread that holds it.
-            try:
-                if self._lock:
-                    self._lock.close()
-                self._reset()
-            finally:
-                self.mutex.release()
+        # A signal handler may have interrupted the thread that holds the mutex.
+        self.cursor.with_mutex_if_free(self._close, seconds=2)
 
-    def _open_frame(self, trace: Trace) -> int:
-        self.check(trace)
-        self._append(EVENTS, TRACE.pack(trace.run.encode(), self.count(trace)), GROWING)
-        self._trace = trace
-        return self._at
+    def _close(self) -> None:
+        if self._lock:
+            self._lock.close()
+        self._reset()
 
-    def _append(self, kind: int, payload: bytes, sealed: int) -> None:
-        if self._trace is not None:
-            self._words[self._frame // 8 + 1] = seal(EVENTS, self._map[self._frame + HEAD.size : self._at])
-            self._trace.sealed, self._trace = self.count(self._trace), None
+    def _end_trace(self, trace: Trace) -> int:
+        trace.writer = ""
+        return self.count(trace)
+
+    def _append(self, kind: int, payload: bytes, frame_seal: int) -> None:
+        cursor = self.cursor
+        if cursor.trace is not None:
+            self._seal_events(cursor.trace)
         size = HEAD.size + padded(len(payload))
-        if self._at + size > self._last and kind != CONTINUED:
+        if cursor.at + size > cursor.last and kind != CONTINUED:
             self._next_segment(size)
-        at = self._frame = self._at
-        self._map[at : at + HEAD.size + len(payload)] = HEAD.pack(kind, MARK, sealed) + payload
-        self._at = self._words[1] = at + size
+        at = self._frame = cursor.at
+        cursor.map[at : at + HEAD.size + len(payload)] = HEAD.pack(kind, MARK, frame_seal) + payload
+        cursor.at = cursor.words[1] = at + size
+
+    def _seal_events(self, trace: Trace) -> None:
+        """Close the open frame. Its seal is the second word of its head."""
+        cursor = self.cursor
+        cursor.words[self._frame // 8 + 1] = seal(EVENTS, cursor.map[self._frame + HEAD.size : cursor.at])
+        trace.sealed = self.count(trace)
+        cursor.trace = None
 
     def _next_segment(self, room: int) -> None:
+        """Go on in a new segment with `room` bytes to spare. Segments double in size, so few runs take little space."""
         self._rescue()
-        if self._preface and not self._first_frame:
+        if self._has_preface and not self._preface:
             recorder = describe_process(self._jobs)
             recorder.id = self.writer
-            self._first_frame = pb.RecordRequest(recorders=[recorder]).SerializeToString()
-        size = min(_SMALLEST << min(self._number, 10), _LARGEST) + room + padded(len(self._first_frame))
-        self._last = 0  # If this fails, the next report tries again.
-        self._create((MAGIC + START.to_bytes(8, sys.byteorder)).ljust(size, b"\0"), self._number, START)
-        if self._first_frame:
-            self._append(MESSAGE, self._first_frame, seal(MESSAGE, self._first_frame))
+            self._preface = pb.RecordRequest(recorders=[recorder]).SerializeToString()
+        size = min(_FIRST_SEGMENT_BYTES << min(self._segments, 10), _LARGEST_SEGMENT_BYTES)
+        size += room + padded(len(self._preface))
+        self.cursor.last = 0  # If this fails, the next report tries again.
+        header = MAGIC + START.to_bytes(8, sys.byteorder)
+        self._create(header.ljust(size, b"\0"), self._segments, START)
+        if self._preface:
+            self._append(MESSAGE, self._preface, seal(MESSAGE, self._preface))
 
     def _create(self, contents: bytes, number: int, at: int) -> None:
-        """Write a segment and map it. Its bytes are real, so that a full disk is an error here and no SIGBUS later."""
-        draft, path = segments.draft_path(self.folder, self.name), segments.segment_path(self.folder, self.name, number)
+        """Write a segment, map it, and put the cursor at the offset `at` in it.
+
+        The file is not sparse, so that a full disk is an error here and no SIGBUS later.
+        """
+        cursor = self.cursor
+        draft = segments.draft_path(self.folder, self.name)
+        path = segments.segment_path(self.folder, self.name, number)
         try:
-            if self._lock is None:
-                self.folder.mkdir(mode=0o700, exist_ok=True)
-                self._lock = Lock(segments.lock_path(self.folder, self.name))
-                self._lock.acquire()
-                self._store = self._store or segments.store_of(self.folder, self.owner)
+            lock = self._lock or self._take_lock()
             with open(draft, "wb", opener=open_private) as file:
                 file.write(contents)
-            if self._path and number == self._number and self._at + HEAD.size <= len(self._map):
+            if self._path and number == self._segments and cursor.at + HEAD.size <= len(cursor.map):
                 self._append(CONTINUED, b"", seal(CONTINUED, b""))
             draft.replace(path)
             with path.open("r+b") as file:
-                mapped, opened = mmap.mmap(file.fileno(), 0), os.fstat(file.fileno())
+                mapped = mmap.mmap(file.fileno(), 0)
+                opened = os.fstat(file.fileno())
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()
@@ -209,12 +223,23 @@ class Journal:
                 raise removal_error(self.owner) from None
             raise DeliveryError(f"cannot write to the journal in {self.folder}: {error.strerror}") from None
         if segments.first_undelivered(self.folder, self.name) is None:
-            self._lock.sign("." * (number + 1))
-        words, name = memoryview(mapped).cast("Q"), str(path)
+            lock.sign("." * (number + 1))
+        words = memoryview(mapped).cast("Q")
+        path_text = str(path)
         last = len(contents) - EVENT.size - HEAD.size  # There is always room to say that the segment is continued.
         # No call stands among these lines, so Ctrl-C cannot come between them.
-        self._map, self._words, self._path, self._opened = mapped, words, name, opened
-        self._number, self._at, self._last = number + 1, at, last
+        cursor.map, cursor.words = mapped, words
+        cursor.at, cursor.last = at, last
+        self._path, self._opened = path_text, opened
+        self._segments = number + 1
+
+    def _take_lock(self) -> Lock:
+        """Show other processes that this writer lives."""
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self._lock = Lock(segments.lock_path(self.folder, self.name))
+        self._lock.acquire()
+        self._store = self._store or segments.store_of(self.folder, self.owner)
+        return self._lock
 
     def _rescue(self) -> None:
         """If its file has gone, move what is still in memory to a safe place, and go on writing there."""
@@ -222,11 +247,13 @@ class Journal:
             return
         if self._lock:
             self._lock.close(remove=True)
-        self.folder, self._lock, self._is_rescued = places.rescued(self.owner), None, True
-        with suppress(OSError):  # Writing names the cause.
+        self.folder = places.rescued(self.owner)
+        self._lock = None
+        self._is_rescued = True
+        with suppress(OSError):  # If this fails, so does `_create`, which names the cause.
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             segments.owner_path(self.folder, self.owner).write_bytes(os.fsencode(self._store or ""))
-        self._create(self._map[:], self._number - 1, self._at)
+        self._create(self.cursor.map[:], self._segments - 1, self.cursor.at)
 
 
 def removal_error(owner: str) -> DeliveryError:
@@ -245,8 +272,9 @@ def _unpickled(folder: Path, owner: str) -> Journal:
 
 
 def _leave_to_parent() -> None:
+    """A forked child writes files of its own, and no thread is left in it to release a mutex."""
     for journal in _JOURNALS:
-        journal._new_mutex()
+        journal.cursor.renew_mutex()
         journal._reset()
 
 

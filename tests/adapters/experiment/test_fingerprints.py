@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from incumbent.experiment import params_text
+from incumbent.recording.versions import params_text
 from incumbent_adapters.experiment.fingerprints import digest
 
 HERE = Path(__file__).parent

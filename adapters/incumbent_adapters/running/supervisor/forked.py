@@ -43,8 +43,8 @@ class _ForkedRun(Run):
 
     def report(self, objective: Any = None, **more: Any) -> None:
         super().report(objective, **more)
-        self._count[0] = self._evaluations
-        if self._evaluations >= (self.budget.evaluations or float("inf")):
+        self._count[0] = evaluations = self._tracker.reported_evaluations
+        if evaluations >= (self.budget.evaluations or float("inf")):
             self._spent()
 
     def keep(self, objective: float | None, solution: bytes) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Budget
-from incumbent.experiment import params_text, version_of
+from incumbent.recording.versions import params_text, version_of
 from incumbent_adapters.experiment import fingerprints
 from incumbent_adapters.experiment.budgets import fixed_settings
 from incumbent_adapters.experiment.pool import Loaded, Member, Pool, find_files, need

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from incumbent import Budget, Run
 from incumbent.recording import segments
+from incumbent.recording.hot_path import Tracker
 from incumbent.recording.journal import Journal
 from incumbent.recording.reader import Drain, Events, Fault, Reader
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 from support import ROOT
 
 STEPS = st.one_of(
@@ -144,14 +145,15 @@ def test_pages_that_a_power_cut_left_behind_are_noticed(tmp_path):
 def test_a_reader_gets_everything_once_wherever_it_pauses(tmp_path_factory, steps):
     folder = tmp_path_factory.mktemp("journal")
     journal, drain = Journal(folder, "owner", preface=False), Drain(folder)
-    traces, written, read = [journal.trace() for _ in range(3)], [], []
+    trackers, written, read = [Tracker(journal, 1.0, None) for _ in range(3)], [], []
     for step, which, size in [*steps, ("read", 0, 0)]:
         if step == "message":
             written.append(bytes([size % 251]) * size)
             journal.message(written[-1])
         for _ in range(size * (step == "events")):
-            written.append((traces[which].run, journal.count(traces[which]), (len(written), 1, 2, 3)))
-            journal.event(traces[which], *written[-1][2])
+            n, trace = len(written), trackers[which].trace
+            written.append((trace.run, journal.count(trace), (n, 1, -n, n)))
+            trackers[which].offer(objective=-n, bound=n, evaluations=1, seconds=n)
         read += flat(drain.items()) if step == "read" else []
     journal.close()
     assert read == written

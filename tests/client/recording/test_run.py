@@ -19,7 +19,7 @@ def incumbents(exp):
     return [(row["evaluations"], row["objective"]) for row in exp.events().rows]
 
 
-def test_r1_tiny_values_come_back_bit_for_bit_in_every_format(exp, project):
+def test_tiny_values_come_back_bit_for_bit_in_every_format(exp, project):
     values = [0.1 + 0.2, 3e-12, 1e-300]
     with exp.record("s", "i") as run:
         for value in values:
@@ -34,7 +34,7 @@ def test_r1_tiny_values_come_back_bit_for_bit_in_every_format(exp, project):
     assert only(exp.sample())["value"] == only(exp.runs())["objective"] == 1e-300
 
 
-def test_r2_only_improvements_are_kept_and_every_call_is_counted(exp):
+def test_only_improvements_are_kept_and_every_call_is_counted(exp):
     with exp.record("s", "i") as run:
         f = run.wrap(lambda x: x)
         for value in (5, math.nan, 4, 4, 6):
@@ -43,7 +43,7 @@ def test_r2_only_improvements_are_kept_and_every_call_is_counted(exp):
     assert only(exp.runs())["evaluations"] == 5
 
 
-def test_r3_the_caller_gets_back_what_the_function_returned(exp):
+def test_the_caller_gets_back_what_the_function_returned(exp):
     values = [np.float32(4.5), np.array([4.0]), np.array([9.0]), np.int64(3), (2.0,), (7.0,), (1.5, np.ones(3))]
     with exp.record("s", "i") as run:
         f = run.wrap(lambda x: x)
@@ -70,7 +70,7 @@ def test_an_improvement_in_a_narrower_type_is_kept(exp):
     assert column(exp.events(), "objective") == [0.100000002, float(np.float32(0.1))]
 
 
-def test_r4_maximising(new):
+def test_a_maximising_run_keeps_its_increases(new):
     exp = new("max")
     with exp.record("s", "i") as run:
         list(map(run.wrap(lambda x: x), (-7, -9, -2)))
@@ -78,7 +78,7 @@ def test_r4_maximising(new):
 
 
 @pytest.mark.parametrize("wrapped", [True, False])
-def test_r5_a_run_is_as_long_as_its_last_evaluation(exp, wrapped):
+def test_a_run_is_as_long_as_its_last_evaluation(exp, wrapped):
     with exp.record("s", "i") as run:
         f = run.wrap(float) if wrapped else lambda value: run.report(value, evaluations=n)
         for n in range(1, 1001):
@@ -87,7 +87,7 @@ def test_r5_a_run_is_as_long_as_its_last_evaluation(exp, wrapped):
 
 
 @pytest.mark.parametrize("size", [1, 13, 50])
-def test_r6_a_wrapped_function_ends_the_run_at_its_budget(exp, size):
+def test_a_wrapped_function_ends_the_run_at_its_budget(exp, size):
     calls = []
     with exp.record("s", "i", budget="100evals") as run:
         f = run.wrap(lambda x: calls.append(1) or -x, batch=size > 1)
@@ -166,7 +166,7 @@ def test_versions_are_never_pooled(exp):
     assert column(exp.sample(solvers="s@old"), "value") == column(exp.sample(solvers="s@previous"), "value") == [1]
 
 
-def test_r14_a_silent_run_counts_when_it_ends_even_after_the_server_has_gone(own_store):
+def test_a_silent_run_counts_when_it_ends_even_after_the_server_has_gone(own_store):
     with incumbent.connect(own_store) as bench:
         exp = bench.experiment("e", sense="min")
         with exp.record("s", "i") as run:
@@ -215,7 +215,7 @@ with exp.record("s", "half") as run:
 
 
 @pytest.mark.parametrize("how", ["inherits", "is sent a copy", "connects"])
-def test_s3_pool_workers_record(exp, shared_store, project, how):
+def test_pool_workers_record(exp, shared_store, project, how):
     project.write(
         "pool.py",
         f"""
@@ -244,7 +244,7 @@ def test_s3_pool_workers_record(exp, shared_store, project, how):
     assert column(exp.sample(), "repeat") == list(range(1, 32))
 
 
-def test_s4_large_things_arrive_whole(exp):
+def test_large_things_arrive_whole(exp):
     with exp.record("s" * 30, "i") as run:
         for n in range(1_000_000):
             run.report(-n / 7, evaluations=n)
