@@ -179,8 +179,11 @@ class Journal:
     def _seal_events(self, trace: Trace) -> None:
         """Close the open frame. Its seal is the second word of its head."""
         cursor = self.cursor
-        cursor.words[self._frame // 8 + 1] = seal(EVENTS, cursor.map[self._frame + HEAD.size : cursor.at])
-        trace.sealed = self.count(trace)
+        frame_seal = seal(EVENTS, cursor.map[self._frame + HEAD.size : cursor.at])
+        events = self.count(trace)
+        # No call stands among these lines, so Ctrl-C cannot leave a sealed frame open to more events.
+        cursor.words[self._frame // 8 + 1] = frame_seal
+        trace.sealed = events
         cursor.trace = None
 
     def _next_segment(self, room: int) -> None:
