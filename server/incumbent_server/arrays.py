@@ -15,13 +15,16 @@ _PIECE = 1 << 16
 
 
 def pieces(rows: int, columns: int, least: int = 1) -> Iterator[slice]:
-    """The rows of a matrix, as many at a time as stay in the processor's cache while they are worked on."""
+    """Split the rows of a matrix into pieces that stay in the processor's cache, of at least `least` rows each."""
     step = max(least, _PIECE // max(columns, 1))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def piecewise(function: Callable[..., Floats], *matrices: NDArray[Any], columns: int = 0) -> Floats:
-    """`function` of the same rows of each matrix, without large temporaries. By default it keeps the first's shape."""
+    """Apply a function of rows to the matrices a piece at a time, so that its temporaries stay small.
+
+    The result has so many `columns`, or by default as many as the first matrix.
+    """
     rows, width = matrices[0].shape
     result = np.empty((rows, columns or width))
     for piece in pieces(rows, width):
@@ -30,13 +33,13 @@ def piecewise(function: Callable[..., Floats], *matrices: NDArray[Any], columns:
 
 
 def product(counts: Ints, matrix: Floats) -> Floats:
-    """`counts @ matrix`. Small integers become floats only a piece at a time."""
-    parts = pieces(len(matrix), len(counts), 256)
+    """Return `counts @ matrix`. The counts become floats a piece at a time, which saves memory."""
+    parts = pieces(len(matrix), len(counts), least=256)
     return np.asarray(sum(counts[:, piece].astype(float) @ matrix[piece] for piece in parts))
 
 
 def order_within(values: Floats, group: Ints) -> Ints:
-    """The order by group, and then by value."""
+    """Return the indexes that sort by group, and then by value."""
     sizes = np.bincount(group)
     if not len(sizes) or sizes.min() < sizes.max():
         return np.lexsort((values, group))
@@ -47,7 +50,7 @@ def order_within(values: Floats, group: Ints) -> Ints:
 
 
 def spans(starts: Ints, sizes: Ints) -> Ints:
-    """The indexes of these stretches, one after the other."""
+    """Return the indexes in the ranges with these starts and sizes, one range after the other."""
     return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
 
 
@@ -64,7 +67,7 @@ class Groups:
 
     @classmethod
     def sorted(cls, values: Floats, group: Ints, count: int) -> "Groups":
-        """Ascending within each group, so nothing that is computed from them depends on the order of the rows."""
+        """Sort values into `count` groups, and within each, so that no result depends on the order of the rows."""
         return cls.of_sizes(values[order_within(values, group)], np.bincount(group, minlength=count))
 
     def __len__(self) -> int:
@@ -83,6 +86,7 @@ class Groups:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     def like(self, values: Floats) -> "Groups":
+        """Return other values in the same groups."""
         return Groups(values, self.offsets)
 
     def take(self, groups: Ints) -> "Groups":
@@ -90,29 +94,32 @@ class Groups:
         return Groups.of_sizes(self.values[spans(self.offsets[groups], sizes)], sizes)
 
     def reduce(self, function: np.ufunc, empty: float = np.nan) -> Floats:
-        result, filled = np.full(len(self), empty, dtype=float), self.sizes > 0
+        """Combine the values of each group. A group with no values gives `empty`."""
+        filled = self.sizes > 0
         if len(self.values) == len(self) and filled.all():
             return self.values.astype(float)
+        result = np.full(len(self), empty, dtype=float)
         if filled.any():
             with np.errstate(invalid="ignore", over="ignore"):
                 result[filled] = function.reduceat(self.values, self.offsets[:-1][filled])
         return result
 
     def means(self) -> Floats:
-        """Clipped to the group's range, so that the mean of equal values is exactly that value."""
+        """Each mean is clipped to its group's range, so that the mean of equal values is exactly that value."""
         means = self.reduce(np.add) / np.maximum(self.sizes, 1)
         return np.clip(means, self.reduce(np.minimum), self.reduce(np.maximum))
 
     def variances(self) -> Floats:
-        """With divisor n − 1. NaN for a single value, or an infinite one."""
+        """The divisor is n − 1. A group with a single value, or with an infinite one, gives NaN."""
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             return self.like((self.values - self.means()[self.group]) ** 2).reduce(np.add) / (self.sizes - 1)
 
     def running_max(self) -> Floats:
         """The greatest value so far within each group. NaN counts as −∞."""
         rising = self.values[1:] >= self.values[:-1]
-        rising[self.offsets[(self.offsets > 0) & (self.offsets < len(self.values))] - 1] = True
-        if rising.all():  # As clocks and incumbents usually are.
+        borders = self.offsets[(self.offsets > 0) & (self.offsets < len(self.values))]
+        rising[borders - 1] = True
+        if rising.all():  # Clocks and incumbents usually are, so this saves most of the work of storing events.
             return np.fmax(self.values, -np.inf)
         # Complex numbers are ordered by their real part first, so one pass starts afresh at each group.
         keyed = np.empty(len(self.values), dtype=complex)

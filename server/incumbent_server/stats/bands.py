@@ -1,7 +1,7 @@
 """Bands and tests that hold at all cuts at once. Matrices have a row for each unit and a column for each cut."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,89 +10,119 @@ import numpy as np
 from incumbent_server.arrays import Floats, Groups, pieces, piecewise, product
 from incumbent_server.stats import bootstrap
 from incumbent_server.stats.distributions import normal_quantile, normal_tail, student_quantile
-from incumbent_server.stats.permutation import random_flips
+from incumbent_server.stats.draws import BLOCK_VALUES, all_flips, block_sizes, random_flips, resampled_counts
 
-_DIFFERING = 5
-_CHUNK = 1 << 20
+_FEWEST_INFORMATIVE = 5
+"""A cut gets a band only if this many units tell something about its variance."""
 
 
 def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
-    """Half the width of the max-T bootstrap band, with Student's value as its floor.
+    """Return half the width of the max-T bootstrap band for the mean, with Student's value as its floor.
 
     It is NaN at a cut where a value is infinite or fewer than 5 differ from the middle one, since most resamples of
     such a cut have almost no variance and would make the whole band infinite.
     """
-    n, radii = len(values), np.full(values.shape[1], np.nan)
-    middle = np.concatenate([np.sort(values[:, cuts].T)[:, n // 2] for cuts in pieces(len(radii), n, 8)])
-    usable = np.isfinite(values).all(axis=0) & ((values != middle).sum(axis=0) >= _DIFFERING)
+    n, cuts = values.shape
+    radii = np.full(cuts, np.nan)
+    middle = np.concatenate([np.sort(values[:, piece].T)[:, n // 2] for piece in pieces(cuts, n, least=8)])
+    usable = np.isfinite(values).all(axis=0) & ((values != middle).sum(axis=0) >= _FEWEST_INFORMATIVE)
     if not usable.any():
         return radii
     with np.errstate(invalid="ignore"):
-        centre, scale = values.mean(axis=0)[usable], np.ptp(values, axis=0)[usable]
+        centre = values.mean(axis=0)[usable]
+        scale = np.ptp(values, axis=0)[usable]
 
     def with_squares(rows: Floats) -> Floats:
         centred = (rows[:, usable] - centre) / scale
         return np.hstack([centred, centred**2])
 
-    powers, largest = piecewise(with_squares, values, columns=2 * len(scale)), []
-    for counts in bootstrap.resampled_counts(n, resamples):
-        means, squares = np.hsplit(product(counts, powers) / n, 2)
-        means *= means
-        variances = squares - means
-        largest.append(
-            np.divide(means, variances, out=np.zeros_like(means), where=variances > 1e-12 * squares).max(axis=1)
-        )
-    critical = bootstrap.critical_value(np.sqrt((n - 1) * np.sort(np.concatenate(largest))), alpha, n - 1)
-    radii[usable] = critical * scale * np.sqrt(powers[:, len(scale) :].sum(axis=0) / (n - 1) / n)
+    powers = piecewise(with_squares, values, columns=2 * len(scale))
+    critical = bootstrap.critical_value(_largest_resampled_t(powers, resamples), alpha, n - 1)
+    variances = powers[:, len(scale) :].sum(axis=0) / (n - 1)
+    radii[usable] = critical * scale * np.sqrt(variances / n)
     return radii
 
 
+def _largest_resampled_t(powers: Floats, resamples: int) -> Floats:
+    """Return each resample's largest |t| over the cuts, sorted. `powers` has centred values and then their squares."""
+    n = len(powers)
+    largest = []
+    for counts in resampled_counts(n, resamples):
+        means, mean_squares = np.hsplit(product(counts, powers) / n, 2)
+        squared_means = np.square(means, out=means)
+        variances = mean_squares - squared_means
+        is_varied = variances > 1e-12 * mean_squares
+        ratios = np.divide(squared_means, variances, out=np.zeros_like(variances), where=is_varied)
+        largest.append(ratios.max(axis=1))
+    statistics: Floats = np.sqrt((n - 1) * np.sort(np.concatenate(largest)))
+    return statistics
+
+
 def share_band(shares: Floats, alpha: float, resamples: int) -> tuple[Floats, Floats]:
-    """Clopper–Pearson at each cut, at the level that holds for all cuts together."""
+    """Return the Clopper–Pearson interval at each cut, at the level that holds for all cuts together."""
     from scipy.special import betaincinv
 
-    n, means, tail = len(shares), np.clip(shares.mean(axis=0), 0, 1), _joint_tail(shares, alpha, resamples)
-    low = np.where(means > 0, betaincinv(n * means, n - n * means + 1, tail), 0)
-    return low, np.where(means < 1, 1 - betaincinv(n - n * means, n * means + 1, tail), 1)
+    n = len(shares)
+    means = np.clip(shares.mean(axis=0), 0, 1)
+    hits = n * means
+    tail = _joint_tail(shares, alpha, resamples)
+    low = np.where(means > 0, betaincinv(hits, n - hits + 1, tail), 0)
+    high = np.where(means < 1, 1 - betaincinv(n - hits, hits + 1, tail), 1)
+    return low, high
 
 
 def ratio_radii(numerators: Floats, denominators: Floats, alpha: float, resamples: int) -> Floats:
-    """For the logarithm of a ratio of sums: Student's band with the jackknife's standard error.
+    """Return half the width of Student's band for the logarithm of a ratio of sums, with the jackknife's error.
 
     It is NaN where fewer than 5 units add to the denominator. A bootstrap-t would be all but infinite on running times.
     """
-    n, radii = len(numerators), np.full(numerators.shape[1], np.nan)
+    n, cuts = numerators.shape
+    radii = np.full(cuts, np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         above, below = numerators.sum(axis=0), denominators.sum(axis=0)
-        without = piecewise(lambda x, y: np.log((above - x) / (below - y)), numerators, denominators)
+        left_out = piecewise(lambda x, y: np.log((above - x) / (below - y)), numerators, denominators)
     adding = (denominators > 0).sum(axis=0)
-    if (usable := np.isfinite(without).all(axis=0) & (adding >= _DIFFERING)).any():
-        without = without if usable.all() else without.compress(usable, axis=1)
-        without -= without.mean(axis=0)
-        tail = _joint_tail(without, alpha, resamples)
-        seen = student_quantile(tail, n - 1) * np.sqrt((n - 1) / n * np.einsum("ij,ij->j", without, without))
-        # As in Wilson's interval: a few units can all hit by luck, and then show too little variation.
-        radii[usable] = np.hypot(seen, normal_quantile(tail) ** 2 / 2 / adding[usable])
+    usable = np.isfinite(left_out).all(axis=0) & (adding >= _FEWEST_INFORMATIVE)
+    if not usable.any():
+        return radii
+    if not usable.all():
+        left_out = left_out.compress(usable, axis=1)
+    left_out -= left_out.mean(axis=0)
+    tail = _joint_tail(left_out, alpha, resamples)
+    error = np.sqrt((n - 1) / n * _sums_of_squares(left_out))
+    # As in Wilson's interval: a few units can all hit by luck, and then show too little variation.
+    allowance = normal_quantile(tail) ** 2 / 2 / adding[usable]
+    radii[usable] = np.hypot(student_quantile(tail, n - 1) * error, allowance)
     return radii
 
 
 def _joint_tail(values: Floats, alpha: float, resamples: int) -> float:
-    """The tail for each cut that gives α for all, by Gaussian multipliers on the units."""
-    mean, z = values.mean(axis=0), normal_quantile(alpha / 2)
-    if len(values) > len(mean):  # Only their correlations matter, and the root of that matrix has fewer rows.
-        blocks = (values[piece] - mean for piece in pieces(len(values), len(mean), 2048))
-        products = sum(block.T @ block for block in blocks)
-        varied = np.diag(products) > 1e-18
-        norms = np.sqrt(np.diag(products)[varied])
-        scales, vectors = np.linalg.eigh(np.asarray(products)[np.ix_(varied, varied)] / np.outer(norms, norms))
-        directions = vectors * np.sqrt(np.maximum(scales, 0)) @ vectors.T
-    else:
-        norms = np.linalg.norm(centred := values - mean, axis=0)
-        directions = centred[:, norms > 1e-9] / norms[norms > 1e-9]
-    if directions.size:
-        largest = np.abs(_gaussians(min(resamples, 20_000), len(directions)) @ directions).max(axis=1)
-        z = max(z, float(np.quantile(largest, 1 - alpha)))
+    """Return the tail for each cut that gives α for all, by simulating normal scores with the cuts' correlations."""
+    z = normal_quantile(alpha / 2)
+    root = _root_of_correlations(values)
+    if root.size:
+        scores = _gaussians(min(resamples, 20_000), len(root)) @ root
+        z = max(z, float(np.quantile(np.abs(scores).max(axis=1), 1 - alpha)))
     return normal_tail(z)
+
+
+def _root_of_correlations(values: Floats) -> Floats:
+    """Return a matrix R with few rows, such that RᵀR holds the correlations of the cuts that vary."""
+    units, cuts = values.shape
+    mean = values.mean(axis=0)
+    if units <= cuts:
+        centred = values - mean
+        norms = np.linalg.norm(centred, axis=0)
+        return np.asarray(centred[:, norms > 1e-9] / norms[norms > 1e-9])
+    products = np.zeros((cuts, cuts))
+    for piece in pieces(units, cuts, least=2048):
+        centred = values[piece] - mean
+        products += centred.T @ centred
+    varied = np.diag(products) > 1e-18
+    norms = np.sqrt(np.diag(products)[varied])
+    eigenvalues, vectors = np.linalg.eigh(products[np.ix_(varied, varied)] / np.outer(norms, norms))
+    root: Floats = (vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T
+    return root
 
 
 class MaxT(NamedTuple):
@@ -103,46 +133,63 @@ class MaxT(NamedTuple):
 
 
 def flip_max_t(differences: Floats, alpha: float, draws: int) -> MaxT:
-    """Flips each unit's sign at all cuts together, and takes the largest |Σd|/√Σd² (Westfall and Young 1993)."""
+    """Flip each unit's sign at all cuts together, and take the largest |Σd|/√Σd² (Westfall and Young 1993).
+
+    It is exact between equal solvers, and otherwise assumes symmetric differences.
+    """
     n = len(differences)
-    norms = np.sqrt(np.einsum("ij,ij->j", differences, differences))
+    norms = np.sqrt(_sums_of_squares(differences))
     scaled = np.divide(differences, norms, out=np.zeros(differences.shape), where=norms > 0)
-    every = 2**n <= draws
-    flips = [np.arange(1, 2**n)[:, None] >> np.arange(n) & 1] if every else random_flips(n, draws)
-    total = scaled.sum(axis=0)
-    p, critical = _against_largest(total, (total - 2 * product(block, scaled) for block in flips), alpha)
+    flips = [all_flips(n)[1:]] if 2**n <= draws else random_flips(n, draws)
+    observed = scaled.sum(axis=0)
+    p, critical = _against_largest(observed, (observed - 2 * product(block, scaled) for block in flips), alpha)
     # That statistic is a function of Student's t, so inverting it gives a t-interval.
     if critical**2 >= n * (1 - 1e-9):
-        return MaxT(differences.mean(axis=0), p, np.full(len(p), np.inf))
-    return MaxT(differences.mean(axis=0), p, critical * differences.std(axis=0) / math.sqrt(n - critical**2))
+        radius = np.full(len(p), np.inf)
+    else:
+        radius = critical * differences.std(axis=0) / math.sqrt(n - critical**2)
+    return MaxT(differences.mean(axis=0), p, radius)
 
 
 def shuffle_max_t(a: Groups, b: Groups, values: Floats, alpha: float, draws: int) -> MaxT:
-    """The same for fixed instances, shuffling whole runs within each. The groups hold row numbers of `values`."""
-    rng, blocks = np.random.default_rng(8), []
+    """Shuffle whole runs within each of some fixed instances, and take the largest standardised difference.
+
+    The groups hold row numbers of `values`. It is exact between equal solvers.
+    """
+    instances = []
     for k in range(len(a)):
         runs = values[np.concatenate([a[k], b[k]]).astype(int)]
         weights = np.repeat([1 / len(a[k]), -1 / len(b[k])], [len(a[k]), len(b[k])]) / len(a)
-        blocks.append((weights, np.where(np.ptp(runs, axis=0) > 0, runs - runs.mean(axis=0), 0)))
-    estimate = sum(weights @ runs for weights, runs in blocks)
-    error = np.sqrt(sum(weights @ weights * runs.var(axis=0, ddof=1) for weights, runs in blocks))
+        centred = np.where(np.ptp(runs, axis=0) > 0, runs - runs.mean(axis=0), 0)
+        instances.append((weights, centred))
+    estimate = sum(weights @ runs for weights, runs in instances)
+    error = np.sqrt(sum(weights @ weights * runs.var(axis=0, ddof=1) for weights, runs in instances))
     scale = np.divide(1, error, out=np.zeros_like(error), where=error > 0)
 
     def shuffled() -> Iterator[Floats]:
-        step = max(1, _CHUNK // max(values.shape[1], *(len(weights) for weights, _ in blocks)))
-        for start in range(0, draws, step):
-            size = min(step, draws - start)
-            yield scale * sum(rng.permuted(np.tile(weights, (size, 1)), axis=1) @ runs for weights, runs in blocks)
+        rng = np.random.default_rng(8)
+        widest = max(values.shape[1], *(len(weights) for weights, _ in instances))
+        for size in block_sizes(draws, max(1, BLOCK_VALUES // widest)):
+            yield scale * sum(rng.permuted(np.tile(weights, (size, 1)), axis=1) @ runs for weights, runs in instances)
 
     p, critical = _against_largest(estimate * scale, shuffled(), alpha)
-    return MaxT(np.asarray(estimate), p, critical * error if critical < math.inf else np.full(len(p), np.inf))
+    radius = critical * error if critical < math.inf else np.full(len(p), np.inf)
+    return MaxT(np.asarray(estimate), p, radius)
 
 
-def _against_largest(observed: Floats, permuted: Iterator[Floats], alpha: float) -> tuple[Floats, float]:
+def _against_largest(observed: Floats, permuted: Iterable[Floats], alpha: float) -> tuple[Floats, float]:
+    """Return each cut's p-value against the largest statistic of each permutation, and the critical value."""
     largest = np.sort(np.concatenate([np.abs(block).max(axis=1) for block in permuted]))
     beyond = len(largest) - np.searchsorted(largest, np.abs(observed) - 1e-9)
     place = math.floor(alpha * (len(largest) + 1) + 1e-9)
-    return (beyond + 1) / (len(largest) + 1), float(largest[-place]) if place else math.inf
+    critical = float(largest[-place]) if place else math.inf
+    return (beyond + 1) / (len(largest) + 1), critical
+
+
+def _sums_of_squares(matrix: Floats) -> Floats:
+    """Sum each column's squares, without a temporary as large as the matrix."""
+    sums: Floats = np.einsum("ij,ij->j", matrix, matrix)
+    return sums
 
 
 @lru_cache(maxsize=2)

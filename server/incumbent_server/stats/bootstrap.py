@@ -1,111 +1,98 @@
 """Intervals for one sample of independent values."""
 
 import math
-from collections.abc import Iterator
-from functools import lru_cache
+from bisect import bisect_right
 
 import numpy as np
 
-from incumbent_server.arrays import Floats, Groups, Ints, pieces, product
+from incumbent_server.arrays import Floats, Groups, Ints, product
+from incumbent_server.stats import rotation
 from incumbent_server.stats.distributions import student_quantile
-
-_ROTATED = 200
-_CHUNK = 1 << 20
-
-
-def draws_at_once(n: int) -> int:
-    """How many draws of n values make a block: enough for a quick matrix product, in a few megabytes."""
-    return max(1, _CHUNK // n, min(64, 8 * _CHUNK // n))
-
-
-@lru_cache(maxsize=16)
-def _counts(n: int, rows: int, chunk: int) -> Ints:
-    rng = np.random.default_rng([1, chunk])
-    counts = np.empty((rows, n), np.uint8)  # 256 repeats have a chance of 1e-507.
-    for part in (counts[piece] for piece in pieces(rows, n)):
-        draws = rng.integers(n, size=part.shape) + n * np.arange(len(part))[:, None]
-        part[:] = np.bincount(draws.ravel(), minlength=part.size).reshape(part.shape)
-    return counts
-
-
-def resampled_counts(n: int, resamples: int) -> Iterator[Ints]:
-    """For each resample, how often each of n values is in it. They come a block at a time."""
-    step = draws_at_once(n)
-    return (_counts(n, min(step, resamples - at), at) for at in range(0, resamples, step))
+from incumbent_server.stats.draws import resampled_counts
 
 
 def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
-    """For each resample: how far its mean is from the sample's, and its squared standard error.
-
-    Any rotation of a resample's counts is another resample, and on shuffled values an uncorrelated one. So in a large
-    sample each drawn resample stands for n/4, whose sums are one cross-correlation by Fourier transform.
-    """
+    """Return, for each resample, how far its mean is from the sample's, and its squared standard error."""
     n = len(values)
+    # Sorting first makes the result independent of the order in which the values were recorded.
     centred = np.random.default_rng(2).permutation(np.sort(values) - values.mean())
-    powers, noise = np.array([centred, centred**2]), 0.0
-    if n < _ROTATED:
-        sums = [product(counts, powers.T).T for counts in resampled_counts(n, resamples)]
+    powers = np.array([centred, centred**2])
+    if n < rotation.FEWEST_VALUES:
+        sums = np.hstack([product(counts, powers.T).T for counts in resampled_counts(n, resamples)])
+        noise = 0.0
     else:
-        turns, noise = min(n // 4, resamples), 1e-14 * math.sqrt(powers[1] @ powers[1]) / n
-        size = 1 << (n + turns).bit_length()
-        spectra = np.fft.rfft(np.hstack([powers, powers[:, :turns]]), size)[:, None]
-        sums = [
-            np.fft.irfft(spectra * np.fft.rfft(counts, size).conj())[..., :turns].reshape(2, -1)
-            for counts in resampled_counts(n, -(-resamples // turns))
-        ]
-    means, squares = np.hstack(sums)[:, :resamples] / n
-    variances = squares - means**2
-    return means, np.where(variances > 1e-12 * squares + noise, variances, 0) / (n - 1)
+        sums = rotation.resampled_sums(powers, resamples)
+        noise = rotation.rounding_error(powers[1]) / n
+    means, mean_squares = sums / n
+    variances = mean_squares - means**2
+    is_varied = variances > 1e-12 * mean_squares + noise
+    return means, np.where(is_varied, variances, 0) / (n - 1)
 
 
 def studentised(means: Floats, errors: Floats) -> Floats:
-    """The sorted |t| of the resamples that have any variance."""
+    """Return the sorted |t| of the resamples that have any variance. `errors` are squared standard errors."""
     varied = errors > 0
     return np.sort(np.abs(means[varied]) / np.sqrt(errors[varied]))
 
 
 def critical_value(statistics: Floats, alpha: float, df: int) -> float:
-    """The bootstrap's critical value for |t|, or Student's if that is larger."""
+    """Return the critical value among sorted values of |t|, or Student's if that is larger."""
+    students = student_quantile(alpha / 2, df)
     place = min(math.ceil((1 - alpha) * (len(statistics) + 1) - 1e-9), len(statistics))
-    return max(float(statistics[place - 1]) if place else 0, student_quantile(alpha / 2, df))
+    if not place:
+        return students
+    return max(float(statistics[place - 1]), students)
 
 
 def mean_radius(values: Floats, alpha: float, resamples: int) -> float:
-    """Half the width of the symmetric bootstrap-t interval for the mean (Hall 1988). NaN where there is none."""
-    if len(values) < 2 or not np.isfinite(values).all():
+    """Return half the width of the symmetric bootstrap-t interval for the mean (Hall 1988), or NaN if there is none.
+
+    It assumes independent values with a finite variance.
+    """
+    n = len(values)
+    if n < 2 or not np.isfinite(values).all():
         return math.nan
-    if not (scale := float(np.ptp(values))):
+    scale = float(np.ptp(values))
+    if not scale:
         return 0.0
-    values = (values - values.min()) / scale  # Squares of very large or small values would leave the range of floats.
-    statistics = studentised(*resample(values, resamples)) if len(values) > 2 else np.empty(0)
-    return (
-        scale * critical_value(statistics, alpha, len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
-    )
+    scaled = (values - values.min()) / scale  # Squares of very large or small values would leave the range of floats.
+    statistics = studentised(*resample(scaled, resamples)) if n > 2 else np.empty(0)
+    return scale * critical_value(statistics, alpha, n - 1) * float(scaled.std(ddof=1)) / math.sqrt(n)
 
 
 def iqm_radius(values: Floats, unit: Ints, alpha: float, resamples: int) -> float:
-    """The same for the interquartile mean of runs in units, through each unit's influence on it.
+    """Return half the width of an interval for the interquartile mean of runs that come in independent units.
 
     A trimmed mean varies like the mean of the winsorised values, divided by the share kept (Tukey and McLaughlin 1963).
+    So this is the interval for the mean of each unit's influence on it.
     """
-    ordered, cut = np.sort(values), len(values) // 4
-    winsorised = np.clip(values, ordered[cut], ordered[-1 - cut])
+    ordered = np.sort(values)
+    trimmed = len(values) // 4
+    winsorised = np.clip(values, ordered[trimmed], ordered[-1 - trimmed])
     if not np.isfinite(winsorised).all():
         return math.nan
     _, unit = np.unique(unit, return_inverse=True)
-    count = int(unit.max()) + 1
+    units = int(unit.max()) + 1
     centre = Groups.sorted(winsorised, np.zeros_like(unit), 1).means()[0]
-    influence = Groups.sorted(winsorised - centre, unit, count).reduce(np.add) * count / (len(values) - 2 * cut)
+    deviations = Groups.sorted(winsorised - centre, unit, units).reduce(np.add)
+    influence = deviations * units / (len(values) - 2 * trimmed)
     # Trimming spends degrees of freedom: only the units in the middle are free to vary.
-    kept = max(count - 2 * (count // 4), 2)
-    widening = student_quantile(alpha / 2, kept - 1) / student_quantile(alpha / 2, max(count - 1, 1))
-    return mean_radius(influence, alpha, resamples) * widening * math.sqrt((count - 1) * kept / (count * (kept - 1)))
+    free = max(units - 2 * (units // 4), 2)
+    wider_quantile = student_quantile(alpha / 2, free - 1) / student_quantile(alpha / 2, max(units - 1, 1))
+    wider_error = math.sqrt((units - 1) * free / (units * (free - 1)))
+    return mean_radius(influence, alpha, resamples) * wider_quantile * wider_error
 
 
 def median_interval(values: Floats, alpha: float) -> tuple[float, float]:
-    """The order statistics that hold the median with probability at least 1 − α, whatever the distribution."""
+    """Return the order statistics that hold the median with probability at least 1 − α, whatever the distribution.
+
+    The number of values below the median is binomial. Both ends are NaN if there are too few values.
+    """
+    from scipy.special import bdtr
+
     n = len(values)
-    log_shares = np.concatenate([[0], np.cumsum(np.log((n - np.arange(n)) / np.arange(1, n + 1)))]) - n * math.log(2)
-    outside = int(np.searchsorted(np.cumsum(np.exp(log_shares)), alpha / 2, side="right"))
+    rank = bisect_right(range(n), alpha / 2, key=lambda below: bdtr(below, n, 0.5))
+    if not rank:
+        return math.nan, math.nan
     ordered = np.sort(values)
-    return (float(ordered[outside - 1]), float(ordered[-outside])) if outside else (math.nan, math.nan)
+    return float(ordered[rank - 1]), float(ordered[-rank])

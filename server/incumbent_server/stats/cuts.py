@@ -6,26 +6,27 @@ from incumbent_server.arrays import Floats, Groups, Ints
 
 
 def costs_at(starts: Ints, stops: Ints, time: Floats, cost: Floats, cuts: Floats) -> Floats:
-    """The best cost at or before each of `cuts[r]`, and infinity before the first."""
+    """Return the best cost at or before each of `cuts[r]`, and infinity before the first."""
     reached = _search(starts, stops, time, cuts, np.less_equal)
     return np.where(reached > starts[:, None], _padded(cost).take(reached - 1), np.inf)
 
 
 def times_to(starts: Ints, stops: Ints, time: Floats, cost: Floats, targets: Floats) -> Floats:
-    """When the cost first is at most each of `targets[r]`, and infinity if it never is."""
+    """Return when the cost first is at most each of `targets[r]`, and infinity if it never is."""
     hit = _search(starts, stops, cost, targets, np.greater)
     return np.where((hit < stops[:, None]) & ~np.isnan(targets), _padded(time).take(hit, mode="clip"), np.inf)
 
 
 def areas(times: Groups, heights: Floats, horizons: Floats) -> Floats:
-    """The integral from 0 to each horizon of a curve that is 1 before the first event and `heights` from each on."""
+    """Integrate, from 0 to each horizon, a curve that is 1 before the first event and `heights` from each event on."""
     horizon = np.repeat(horizons, times.sizes)
     time = np.minimum(times.values, horizon)
-    until, last = np.roll(time, -1), times.offsets[1:][times.sizes > 0] - 1
-    until[last] = horizon[last]
-    return times.like((until - time) * heights).reduce(np.add, 0) + np.fmin(
-        times.like(time).reduce(np.minimum), horizons
-    )
+    last_events = times.offsets[1:][times.sizes > 0] - 1
+    until = np.roll(time, -1)
+    until[last_events] = horizon[last_events]
+    before_first = np.fmin(times.like(time).reduce(np.minimum), horizons)
+    after_first = times.like((until - time) * heights).reduce(np.add, empty=0)
+    return after_first + before_first
 
 
 def shares_by(samples: Floats, cuts: Floats) -> Floats:
@@ -39,7 +40,8 @@ def shares_by(samples: Floats, cuts: Floats) -> Floats:
 
 def _search(starts: Ints, stops: Ints, keys: Floats, needles: Floats, before: np.ufunc) -> Ints:
     """A binary search in every trace for each of its needles: the first event that is not `before` it."""
-    place, last = np.repeat(starts[:, None] - 1, needles.shape[1], axis=1), stops[:, None] - 1
+    place = np.repeat(starts[:, None] - 1, needles.shape[1], axis=1)
+    last = stops[:, None] - 1
     for bit in reversed(range(int((stops - starts).max(initial=0)).bit_length())):
         probe = np.minimum(place + (1 << bit), last)
         place = np.where(before(keys.take(probe), needles), probe, place)
@@ -47,6 +49,7 @@ def _search(starts: Ints, stops: Ints, keys: Floats, needles: Floats, before: np
 
 
 def _padded(values: Floats) -> Floats:
+    """NumPy cannot take from an empty array, even where the result is not used."""
     return values if len(values) else np.zeros(1)
 
 
@@ -55,16 +58,19 @@ def with_restarts(times: Floats, lengths: Floats, pools: Groups, limit: float) -
 
     `times` has a row for each run and a column for each target. The result has one such matrix for each simulation.
     """
-    members, rng = pools.values.astype(int), np.random.default_rng(9)
+    rng = np.random.default_rng(9)
+    members = pools.values.astype(int)
     pool = np.empty(len(times), dtype=int)
     pool[members] = pools.group
-    hopeful = np.logical_or.reduceat(np.isfinite(times[members]), pools.offsets[:-1], axis=0)[pool]
-    result = np.tile(times, (max(1, min(100, 2_000_000 // times.size)), 1, 1))
-    simulation, run, target = np.nonzero(np.isinf(result) & hopeful)
+    some_run_hits = np.logical_or.reduceat(np.isfinite(times[members]), pools.offsets[:-1], axis=0)[pool]
+    simulations = max(1, min(100, 2_000_000 // times.size))
+    result = np.tile(times, (simulations, 1, 1))
+    simulation, run, target = np.nonzero(np.isinf(result) & some_run_hits)
     spent = lengths[run]
     while len(run):
         drawn = members[pools.offsets[pool[run]] + rng.integers(pools.sizes[pool[run]])]
         result[simulation, run, target] = spent + times[drawn, target]
-        going = np.isinf(times[drawn, target]) & ((spent := spent + lengths[drawn]) < limit)
-        simulation, run, target, spent = simulation[going], run[going], target[going], spent[going]
+        spent = spent + lengths[drawn]
+        going = np.isinf(times[drawn, target]) & (spent < limit)
+        simulation, run, target, spent = (each[going] for each in (simulation, run, target, spent))
     return result

@@ -8,18 +8,20 @@ from incumbent_server.arrays import Floats, Groups, Ints, order_within
 
 
 def quantiles(groups: Groups, share: float) -> Floats:
-    """Linear interpolation, in which a neighbour with no weight has no effect even if it is infinite."""
+    """Interpolate linearly between ranks. A neighbour with no weight has no effect, even if it is infinite."""
     place = share * (groups.sizes - 1)
     weight = place - np.floor(place)
-    below, above = (at_rank(groups, round_(place).astype(int)) for round_ in (np.floor, np.ceil))
+    below = at_rank(groups, np.floor(place).astype(int))
+    above = at_rank(groups, np.ceil(place).astype(int))
     with np.errstate(invalid="ignore"):
-        finite = below + weight * (above - below)
-        return np.where(below == above, below, np.where(np.isinf(below) | np.isinf(above), below + above, finite))
+        between = np.where(np.isinf(below) | np.isinf(above), below + above, below + weight * (above - below))
+    return np.where(below == above, below, between)
 
 
 def at_rank(groups: Groups, rank: Ints) -> Floats:
-    """The value of each group at a rank, counted from 0. NaN for an empty group."""
-    result, filled = np.full(len(groups), np.nan), groups.sizes > 0
+    """Return the value of each group at a rank, counted from 0, or NaN for an empty group."""
+    result = np.full(len(groups), np.nan)
+    filled = groups.sizes > 0
     result[filled] = groups.values[(groups.offsets[:-1] + rank)[filled]]
     return result
 
@@ -33,14 +35,14 @@ def interquartile_means(groups: Groups) -> Floats:
 
 
 def geometric_means(levels: Sequence[Ints], values: Floats, shift: float = 0) -> Floats:
-    """exp(mean log(x + s)) − s through `levels`. An infinite value makes the result that infinity."""
+    """Return exp(mean log(x + s)) − s, with nested means. An infinite value makes the result that infinity."""
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.where(np.isinf(values), values, np.log(values + shift))
     means = nested_means(levels, logs)
-    whole: Ints = np.arange(len(values))
+    outermost: Ints = np.arange(len(values))
     for level in levels:
-        whole = level[whole]
-    ordered = Groups.sorted(values, whole, len(means))
+        outermost = level[outermost]
+    ordered = Groups.sorted(values, outermost, len(means))
     # Clipping makes the mean of equal values exact.
     within = np.clip(np.exp(means) - shift, ordered.reduce(np.minimum), ordered.reduce(np.maximum))
     return np.where(np.isinf(means), means, within)
@@ -56,13 +58,17 @@ def nested_means(levels: Sequence[Ints], values: Floats) -> Floats:
 def midranks(values: Floats, group: Ints, noise: Floats | float = 0.0) -> Floats:
     """Ranks from 1 within each group. Values no further apart than their `noise` are tied, and share the mean rank."""
     order = order_within(values, group)
-    ordered, owner, slack = values[order], group[order], np.broadcast_to(noise, values.shape)[order]
+    ordered, owner = values[order], group[order]
+    slack = np.broadcast_to(noise, values.shape)[order]
     with np.errstate(invalid="ignore"):
         differs = (ordered[1:] != ordered[:-1]) & ~(np.diff(ordered) <= slack[1:] + slack[:-1])
-    starts = np.flatnonzero(np.concatenate([[True], differs | (owner[1:] != owner[:-1])]))[: len(values)]
+    starts_tie = np.ones(len(values), dtype=bool)
+    starts_tie[1:] = differs | (owner[1:] != owner[:-1])
+    starts = np.flatnonzero(starts_tie)
     sizes = np.diff(starts, append=len(values))
     ranks = np.empty(len(values))
-    ranks[order] = np.repeat(starts + (sizes + 1) / 2, sizes) - np.searchsorted(owner, owner)
+    group_starts = np.searchsorted(owner, owner)
+    ranks[order] = np.repeat(starts + (sizes + 1) / 2, sizes) - group_starts
     return ranks
 
 

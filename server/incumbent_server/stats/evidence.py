@@ -30,12 +30,13 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """About the mean of a − b."""
+    """What a test says about the mean of a − b."""
 
     below: float
     """The one-sided p-value for a being lower."""
     above: float
     how: str
+    """How the p-value was computed, such as "exact"."""
     limits: Limits | None = None
     least: float = 0.0
     """The smallest one-sided p-value that the design allows."""
@@ -43,14 +44,17 @@ class Evidence:
     """False if `below` and `above` are halves of a p-value that holds only for both sides together."""
 
     def p(self, alternative: Alternative) -> float:
-        tail = {"two-sided": min(self.below, self.above), "better": self.below, "worse": self.above}[alternative]
-        return min(max(tail * self.sides(alternative), sys.float_info.min), 1.0)
+        """Return the p-value, which is never 0."""
+        tails = {"two-sided": min(self.below, self.above), "better": self.below, "worse": self.above}
+        p = tails[alternative] * self.sides(alternative)
+        return min(max(p, sys.float_info.min), 1.0)
 
     def sides(self, alternative: Alternative) -> int:
+        """Return how many tails share the error rate."""
         return 2 if alternative == "two-sided" or not self.sided else 1
 
     def agreeing(self, limits: Limits) -> Limits:
-        """`limits`, with an end moved to no effect where it would disagree with the p-value."""
+        """Return `limits`, with an end moved to no effect where it would disagree with the p-value."""
 
         def moved(tail: float) -> tuple[float, float]:
             low, high = limits(tail)
@@ -70,37 +74,60 @@ class Paired:
     family: Ints | None = None
     """The unit of each instance, where instances are not independent."""
     logarithms: bool = False
+    """Whether the costs are logarithms, whose rounding error does not shrink as they near 0."""
 
     def only(self, chosen: Flags) -> "Paired":
+        """Keep the chosen instances."""
         (instances,) = np.nonzero(chosen)
         family = None if self.family is None else self.family[instances]
         return Paired(self.a.take(instances), self.b.take(instances), family, self.logarithms)
 
+    @property
+    def pooled_costs(self) -> Floats:
+        """The costs of a's runs, and then those of b's."""
+        return np.concatenate([self.a.values, self.b.values])
+
+    @property
+    def pooled_instances(self) -> Ints:
+        """The instance of each of the pooled costs."""
+        return np.concatenate([self.a.group, self.b.group])
+
+    def pooled(self) -> Groups:
+        """Return both solvers' costs, sorted within each instance."""
+        return Groups.sorted(self.pooled_costs, self.pooled_instances, len(self.a))
+
+    def pooled_ranks(self) -> Floats:
+        """Return the rank of each of the pooled costs within its instance. Costs that differ by rounding are tied."""
+        costs = self.pooled_costs
+        return midranks(costs, self.pooled_instances, rounding(costs) / 2)
+
     def ranked(self) -> "Paired":
-        """Scaled ranks within each instance. Their difference of means is ½ less the share of pairs that a wins."""
-        group = np.concatenate([self.a.group, self.b.group])
-        costs = np.concatenate([self.a.values, self.b.values])
-        ranks = midranks(costs, group, rounding(costs) / 2) / (self.a.sizes + self.b.sizes)[group]
-        return Paired(self.a.like(ranks[: len(self.a.values)]), self.b.like(ranks[len(self.a.values) :]), self.family)
+        """Replace costs by scaled ranks, whose difference of means is ½ less the share of pairs that a wins."""
+        scaled = self.pooled_ranks() / (self.a.sizes + self.b.sizes)[self.pooled_instances]
+        of_a, of_b = np.split(scaled, [len(self.a.values)])
+        return Paired(self.a.like(of_a), self.b.like(of_b), self.family)
 
     @cached_property
     def instance_noise(self) -> Floats:
         """How far each instance's difference may be off through rounding alone."""
         a, b = (side.like(np.abs(side.values)).reduce(np.maximum) for side in (self.a, self.b))
-        return rounding(np.maximum(np.maximum(a, b), self.logarithms))
+        smallest_size = 1.0 if self.logarithms else 0.0
+        return rounding(np.maximum(np.maximum(a, b), smallest_size))
 
     @cached_property
     def instance_differences(self) -> Floats:
+        """The mean of a less the mean of b on each instance, or 0 where that is only rounding."""
         differences = self.a.means() - self.b.means()
         return np.where(np.abs(differences) <= self.instance_noise, 0, differences)
 
     @cached_property
     def noise(self) -> Floats:
+        """How far each unit's difference may be off through rounding alone."""
         return self._by_unit(self.instance_noise)
 
     @cached_property
     def differences(self) -> Floats:
-        """One for each unit."""
+        """The mean difference in each unit, or 0 where that is only rounding."""
         differences = self._by_unit(self.instance_differences)
         return np.where(np.abs(differences) <= self.noise, 0, differences)
 
@@ -115,7 +142,7 @@ class Paired:
 
 
 def adjust(p: Floats, correction: str) -> Floats:
-    """P-values that keep the chance of any false alarm among them to α (Holm 1979)."""
+    """Return p-values that keep the chance of any false alarm among them to α (Holm 1979)."""
     if correction == "none":
         return p
     if correction == "bonferroni":

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incumbent_server.arrays import Floats, Groups
+from incumbent_server.arrays import Floats, Groups, Ints
 from incumbent_server.stats.describe import midranks, rounding
 from incumbent_server.stats.distributions import normal_tail
 from incumbent_server.stats.evidence import Effort, Evidence, Paired
 from incumbent_server.stats.parametric import least_by_shuffling
 
 EXACT_VALUES = 200
+"""Up to this many values, tests on ranks are exact."""
+_FRIEDMAN_ORDERS = 2e5
+"""Up to this many ways to order the rows, Friedman's test is exact."""
+_TINY = float(np.finfo(float).tiny)
 
 
 def sign_test(lower: int, higher: int, ties: int = 0) -> Evidence:
@@ -20,50 +24,63 @@ def sign_test(lower: int, higher: int, ties: int = 0) -> Evidence:
     from scipy.special import bdtr
 
     n = lower + higher
-    below, above = (float(bdtr(count, n, 0.5)) if n else 1.0 for count in (higher, lower))
+    below = float(bdtr(higher, n, 0.5)) if n else 1.0
+    above = float(bdtr(lower, n, 0.5)) if n else 1.0
     return Evidence(below, above, "exact", least=0.5 ** (n + ties))
 
 
 def signed_rank_test(differences: Floats, noise: Floats) -> Evidence:
-    """Wilcoxon (1945), without the zeros."""
+    """Wilcoxon's (1945) test, without the zeros. It assumes symmetric differences."""
     nonzero = differences != 0
     ranks = midranks(np.abs(differences[nonzero]), np.zeros(nonzero.sum(), dtype=int), noise[nonzero])
-    positive, least = float(ranks[differences[nonzero] > 0].sum()), 0.5 ** len(differences)
+    observed = float(ranks[differences[nonzero] > 0].sum())
+    least = 0.5 ** len(differences)
     if len(ranks) > EXACT_VALUES:
-        return _normal(positive - ranks.sum() / 2, float(ranks @ ranks) / 4, least)
-    chances = np.zeros(round(2 * ranks.sum()) + 1)  # Of each sum of doubled ranks, which are whole numbers.
-    chances[0] = 1
+        return _normal(observed - ranks.sum() / 2, variance=float(ranks @ ranks) / 4, least=least)
+    # Doubled midranks are whole numbers, so ways[s] can count the subsets of the ranks so far that sum to s.
+    ways = np.zeros(round(2 * ranks.sum()) + 1)
+    ways[0] = 1
     for rank in (2 * ranks).astype(int):
-        chances[rank:] += chances[:-rank].copy()
-    return _tails(chances, round(2 * positive), least)
+        ways[rank:] += ways[:-rank].copy()
+    return _exact(ways, round(2 * observed), least)
 
 
 def rank_sum_test(paired: Paired) -> Evidence:
-    """Mann and Whitney (1947), on the runs of one instance."""
-    pooled, size = np.concatenate([paired.a.values, paired.b.values]), len(paired.a.values)
-    ranks, n = midranks(pooled, np.zeros(len(pooled), dtype=int), rounding(pooled) / 2), len(pooled)
-    observed, least = float(ranks[:size].sum()), least_by_shuffling(paired)
+    """Mann and Whitney's (1947) test, on the runs of one instance. It is exact between equal solvers."""
+    ranks = paired.pooled_ranks()
+    n, of_a = len(ranks), len(paired.a.values)
+    observed = float(ranks[:of_a].sum())
+    least = least_by_shuffling(paired)
     if n > EXACT_VALUES:
-        return _normal(observed - size * (n + 1) / 2, size * (n - size) / n * float(ranks.var(ddof=1)), least)
+        variance = of_a * (n - of_a) / n * float(ranks.var(ddof=1))
+        return _normal(observed - of_a * (n + 1) / 2, variance=variance, least=least)
     doubled = np.sort(2 * ranks).astype(int)
-    ways = np.zeros((size + 1, doubled[-size:].sum() + 1))  # To choose k of the ranks so far, with each sum.
+    return _exact(_ways_to_choose(doubled, of_a), round(2 * observed), least)
+
+
+def _ways_to_choose(ascending: Ints, size: int) -> Floats:
+    """Count, for each sum, the ways to choose `size` of these whole numbers that have that sum."""
+    ways = np.zeros((size + 1, ascending[-size:].sum() + 1))  # Row k is for choosing k of the numbers so far.
     ways[0, 0] = 1
-    for seen, rank in enumerate(doubled):
-        for k in range(min(seen + 1, size), max(size - n + seen, 0), -1):
-            reach = doubled[seen - k + 1 : seen].sum() + 1
-            ways[k, rank : rank + reach] += ways[k - 1, :reach]
-    return _tails(ways[size], round(2 * observed), least)
+    for seen, number in enumerate(ascending):
+        too_few = max(size - len(ascending) + seen, 0)  # The remaining numbers could not fill such a choice.
+        for k in range(min(seen + 1, size), too_few, -1):
+            reach = ascending[seen - k + 1 : seen].sum() + 1
+            ways[k, number : number + reach] += ways[k - 1, :reach]
+    chosen: Floats = ways[size]
+    return chosen
 
 
 def fisher_test(paired: Paired) -> Evidence:
     """Fisher's exact test on the runs of one instance, whose costs are 0 for a hit and 1 for a miss."""
-    from scipy.special import gammaln
+    from scipy.stats import hypergeom
 
-    a, b = len(paired.a.values), len(paired.b.values)
-    misses = round(paired.a.values.sum() + paired.b.values.sum())
-    k = np.arange(max(0, misses - b), min(a, misses) + 1)
-    logs = -(gammaln(k + 1) + gammaln(a - k + 1) + gammaln(misses - k + 1) + gammaln(b - misses + k + 1))
-    return _tails(np.exp(logs - logs.max()), round(paired.a.values.sum()) - k[0], least_by_shuffling(paired))
+    costs = paired.pooled_costs
+    observed = round(paired.a.values.sum())
+    urn = {"M": len(costs), "n": round(costs.sum()), "N": len(paired.a.values)}
+    below = float(hypergeom.cdf(observed, **urn))
+    above = float(hypergeom.sf(observed - 1, **urn))
+    return Evidence(below, above, "exact", least=least_by_shuffling(paired))
 
 
 class Friedman(NamedTuple):
@@ -78,60 +95,83 @@ class Friedman(NamedTuple):
 
 
 def row_ranks(costs: Floats) -> Floats:
-    """The ranks within each row of a matrix."""
+    """Return the ranks within each row of a matrix."""
     rows = Groups.of_sizes(costs.ravel(), np.full(len(costs), costs.shape[1]))
     return midranks(rows.values, rows.group, rounding(rows.values)).reshape(costs.shape)
 
 
 def friedman_test(ranks: Floats, effort: Effort) -> Friedman:
-    """Whether the columns differ, from their ranks in each row (Friedman 1937; Iman and Davenport 1980)."""
+    """Test whether columns differ, from their ranks in independent rows (Friedman 1937; Iman and Davenport 1980)."""
     from scipy.special import chdtrc, fdtrc
 
     n, k = ranks.shape
     centred = ranks - (k + 1) / 2
-    spread, total = float((centred.sum(axis=0) ** 2).sum()), float((centred**2).sum())
-    statistic, plain = (k - 1) * spread / total if total else 0.0, 12 * spread / (n * k * (k + 1))
-    p, how = float(chdtrc(k - 1, statistic)), "chi-squared approximation"
-    centred = centred[centred.any(axis=1)]  # A row of ties is the same in every order.
-    if not total:
-        p, how = 1.0, "exact"
-    elif (len(centred) - 1) * math.lgamma(k + 1) <= math.log(2e5):
-        sums = centred[:1]
-        for row in centred[1:]:
+    spread = float((centred.sum(axis=0) ** 2).sum())
+    total = float((centred**2).sum())
+    statistic = (k - 1) * spread / total if total else 0.0
+    p, how = _friedman_p(centred, spread, float(chdtrc(k - 1, statistic)), effort)
+
+    uncorrected = 12 * spread / (n * k * (k + 1))
+    unexplained = n * (k - 1) - uncorrected
+    f = (n - 1) * uncorrected / unexplained if unexplained > 1e-9 else math.inf
+    p_of_f = float(fdtrc(k - 1, (k - 1) * (n - 1), f)) if n > 1 else 1.0
+    return Friedman(
+        statistic=statistic,
+        p=max(p, _TINY),
+        how=how,
+        statistic_uncorrected=uncorrected,
+        p_uncorrected=max(float(chdtrc(k - 1, uncorrected)), _TINY),
+        iman_davenport=f,
+        p_iman_davenport=max(p_of_f, _TINY),
+    )
+
+
+def _friedman_p(centred: Floats, spread: float, approximate_p: float, effort: Effort) -> tuple[float, str]:
+    """Return the chance that permuting each row spreads the column sums as much, and how it was computed."""
+    k = centred.shape[1]
+    rows = centred[centred.any(axis=1)]  # A row of ties is the same in every order.
+    if not len(rows):
+        return 1.0, "exact"
+    if (len(rows) - 1) * math.lgamma(k + 1) <= math.log(_FRIEDMAN_ORDERS):
+        sums = rows[:1]  # By symmetry, one row can stay as it is.
+        for row in rows[1:]:
             sums = (sums[:, None] + np.array(list(permutations(row)))).reshape(-1, k)
-        p, how = float(((sums**2).sum(axis=1) >= spread).mean()), "exact"
-    elif centred.size * effort.draws <= min(effort.values, 1e7):
+        return float(((sums**2).sum(axis=1) >= spread).mean()), "exact"
+    if rows.size * effort.draws <= min(effort.values, 1e7):
         rng = np.random.default_rng(6)
-        sums = sum((rng.permuted(np.tile(row, (effort.draws, 1)), axis=1) for row in centred), np.zeros(k))
+        sums = np.zeros((effort.draws, k))
+        for row in rows:
+            sums += rng.permuted(np.tile(row, (effort.draws, 1)), axis=1)
         beyond = int(((sums**2).sum(axis=1) >= spread).sum())
-        if beyond or p > 1 / effort.draws:  # Further out than the draws can see, the approximation says more.
-            p, how = (beyond + 1) / (effort.draws + 1), f"Monte Carlo, {effort.draws:,} draws"
-    f = (n - 1) * plain / room if (room := n * (k - 1) - plain) > 1e-9 else math.inf
-    tiny = float(np.finfo(float).tiny)
-    p_plain, p_f = float(chdtrc(k - 1, plain)), float(fdtrc(k - 1, (k - 1) * (n - 1), f)) if n > 1 else 1.0
-    return Friedman(statistic, max(p, tiny), how, plain, max(p_plain, tiny), f, max(p_f, tiny))
+        if beyond or approximate_p > 1 / effort.draws:  # Beyond what the draws can see, the approximation says more.
+            return (beyond + 1) / (effort.draws + 1), f"Monte Carlo, {effort.draws:,} draws"
+    return approximate_p, "chi-squared approximation"
 
 
 def mean_rank_error(n: int, k: int) -> float:
-    """The standard error of a difference between two of k mean ranks over n rows (Demšar 2006)."""
+    """Return the standard error of a difference between two of k mean ranks over n rows (Demšar 2006)."""
     return math.sqrt(k * (k + 1) / (6 * n))
 
 
 def critical_difference(n: int, k: int, alpha: float) -> float:
-    """Nemenyi's."""
+    """Return how far two of k mean ranks over n rows must be apart in Nemenyi's test (Demšar 2006)."""
     from scipy.stats import studentized_range
 
     return float(studentized_range.isf(alpha, k, math.inf)) / math.sqrt(2) * mean_rank_error(n, k)
 
 
-def _tails(weights: Floats, observed: int, least: float) -> Evidence:
-    total = weights.sum()
-    return Evidence(
-        float(weights[: observed + 1].sum() / total), float(weights[observed:].sum() / total), "exact", least=least
-    )
+def _exact(ways: Floats, observed: int, least: float) -> Evidence:
+    """`ways[s]` is the number of equally likely outcomes whose statistic is s."""
+    total = ways.sum()
+    below = float(ways[: observed + 1].sum() / total)
+    above = float(ways[observed:].sum() / total)
+    return Evidence(below, above, "exact", least=least)
 
 
-def _normal(excess: float, variance: float, least: float) -> Evidence:
-    """With a continuity correction."""
-    below, above = (normal_tail((side - 0.5) / math.sqrt(variance)) if variance else 1.0 for side in (-excess, excess))
+def _normal(excess: float, *, variance: float, least: float) -> Evidence:
+    """The normal approximation with a continuity correction, for a statistic that is `excess` above its mean."""
+    below = above = 1.0
+    if variance:
+        below = normal_tail((-excess - 0.5) / math.sqrt(variance))
+        above = normal_tail((excess - 0.5) / math.sqrt(variance))
     return Evidence(below, above, "normal approximation", least=least)

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import stats
+from scipy import integrate, stats
 
 from incumbent_server.arrays import Groups
-from incumbent_server.stats import bootstrap, describe, parametric, permutation, ranks
+from incumbent_server.stats import bootstrap, describe, parametric, permutation, ranks, sequential
 from incumbent_server.stats.distributions import student_quantile
 from incumbent_server.stats.evidence import Effort, Paired, adjust
 from incumbent_server.stats.tails import of_flips, of_shuffles
@@ -245,3 +245,40 @@ def test_the_interval_of_a_median_agrees_with_scipy(n):
 
 def test_holms_correction_on_a_worked_example():
     assert adjust(np.array([0.01, 0.04, 0.03, 0.005]), "holm") == approx([0.03, 0.06, 0.06, 0.02])
+
+
+def bayes_factor(x):
+    """Normal data with the scale prior dσ/σ: the mean is δσ with δ normal of variance 1/10, against a mean of 0."""
+    log_sigma, delta = np.linspace(-4, 4, 801), np.linspace(-3, 3, 601)
+    sigma = np.exp(log_sigma)[:, None, None]
+    likelihood = stats.norm.pdf(x, delta[:, None] * sigma, sigma).prod(axis=2)
+    by_delta = integrate.trapezoid(likelihood, log_sigma, axis=0)
+    return integrate.trapezoid(by_delta * stats.norm.pdf(delta, scale=10**-0.5), delta) / by_delta[300]
+
+
+@pytest.mark.parametrize(("n", "shift"), [(10, 2), (16, -1.5)])
+def test_the_t_mixture_is_the_bayes_factor_by_numerical_integration(n, shift):
+    x = np.random.default_rng(n).normal(shift, size=n)
+    evidence = sequential.t_mixture(x)
+    assert evidence.p("two-sided") == approx(1 / bayes_factor(x), rel=1e-6)
+    assert [bayes_factor(x - end) for end in evidence.limits(0.1)] == approx([5, 5], rel=1e-6)
+
+
+@pytest.mark.parametrize("method", [sequential.t_mixture, sequential.betting])
+def test_looking_after_every_pair_seldom_raises_a_false_alarm_and_finds_a_real_lead(method):
+    def ever_decided(x):
+        return any(method(x[:n]).p("two-sided") <= 0.05 for n in range(1, len(x) + 1))
+
+    rng = np.random.default_rng(0)
+    assert np.mean([ever_decided(x) for x in rng.choice([-0.5, 0.5], (400, 60))]) <= 0.05
+    assert np.mean([ever_decided(x) for x in rng.choice([-0.5, 0.5], (50, 60), p=[0.2, 0.8])]) >= 0.9
+
+
+@pytest.mark.parametrize("scores", [[-0.5] * 30, [0.5] * 30, [0.5, -0.5, 0], [0.5] * 25 + [-0.5] * 5, [0.5, -0.5] * 40])
+def test_the_betting_interval_leaves_out_no_difference_just_when_the_test_rejects_it(scores):
+    evidence = sequential.betting(np.array(scores))
+    low, high = evidence.limits(0.025)
+    assert -0.5 <= low <= np.mean(scores) <= high <= 0.5
+    assert (low < 0 < high) == (evidence.p("two-sided") > 0.05)
+    if evidence.p("two-sided") < 1:
+        assert min(map(abs, evidence.limits(evidence.p("two-sided") / 2))) == approx(0, abs=1e-9)
