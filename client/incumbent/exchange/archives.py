@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
+from incumbent_proto.statuses import RUNNING
 
-MANIFEST, FORMAT = "incumbent-archive.json", 1
+MANIFEST = "incumbent-archive.json"
+FORMAT = 1
+_PART_BYTES = 4 << 20
 _README = """# Results of a benchmark
 
 `results.csv` has the final result of each run. The Parquet files have everything: each improvement (`events`, joined to
@@ -39,25 +42,26 @@ def complete(folder: Path, experiment: str) -> None:
     """Add what people need to the files that the server has sent."""
     from importlib.metadata import version
 
-    if source := _columns(folder / "experiments.parquet", "source")["source"][0]:
+    release = version("incumbent")
+    source = _columns(folder / "experiments.parquet", "source")["source"][0]
+    if source:
         (folder / "experiment.toml").write_text(source, "utf-8")
     runs = _columns(folder / "runs.parquet", "solver", "status")
-    counts = Counter(solver for solver, status in zip(*runs.values(), strict=True) if status != "running")
-    queries = [
-        "summary",
-        "summary --wide",
-        *["compare", "rank"] * (len(counts) > 1),
-        "curves",
-        "audit",
-        "report -o report.html",
-    ]
-    commands = "\n".join(f"incumbent {query} --store ../restored -- {shlex.quote(experiment)}" for query in queries)
-    (folder / "README.md").write_text(
-        _README.format(manifest=MANIFEST, version=version("incumbent"), commands=commands), "utf-8"
-    )
+    counts = Counter(solver for solver, status in zip(runs["solver"], runs["status"], strict=True) if status != RUNNING)
+    readme = _README.format(manifest=MANIFEST, version=release, commands=_commands(experiment, len(counts)))
+    (folder / "README.md").write_text(readme, "utf-8")
     checksums = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
-    manifest = Manifest(FORMAT, experiment, version("incumbent"), dict(counts), checksums)
+    manifest = Manifest(format=FORMAT, experiment=experiment, incumbent=release, runs=dict(counts), sha256=checksums)
     (folder / MANIFEST).write_text(json.dumps(manifest._asdict(), indent=2) + "\n")
+
+
+def _commands(experiment: str, solvers: int) -> str:
+    """The commands that make the tables of an experiment with so many solvers."""
+    queries = ["summary", "summary --wide"]
+    if solvers > 1:
+        queries += ["compare", "rank"]
+    queries += ["curves", "audit", "report -o report.html"]
+    return "\n".join(f"incumbent {query} --store ../restored -- {shlex.quote(experiment)}" for query in queries)
 
 
 def _columns(path: Path, *names: str) -> dict[str, list[Any]]:
@@ -69,24 +73,27 @@ def _columns(path: Path, *names: str) -> dict[str, list[Any]]:
 
 
 def checked_manifest(folder: Path) -> Manifest:
-    with (folder / MANIFEST).open("rb") as manifest_file:
-        said = json.loads(manifest_file.read(limits.MESSAGE_BYTES))
-    if not isinstance(said, dict) or said.get("format") != FORMAT or said.keys() != set(Manifest._fields):
+    """Read an archive's manifest, and raise `InputError` unless its Parquet files are just those that it lists."""
+    with (folder / MANIFEST).open("rb") as file:
+        fields = json.loads(file.read(limits.MESSAGE_BYTES))
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT or fields.keys() != set(Manifest._fields):
         raise InputError(f"{MANIFEST} is damaged, or from a later release of Incumbent")
-    manifest = Manifest(**said)
-    for name in {file.name for file in folder.glob("*.parquet")} | {
-        name for name in manifest.sha256 if name.endswith(".parquet")
-    }:
-        if not (file := folder / Path(name).name).is_file() or _checksum(file) != manifest.sha256.get(name):
+    manifest = Manifest(**fields)
+    present = {path.name for path in folder.glob("*.parquet")}
+    listed = {name for name in manifest.sha256 if name.endswith(".parquet")}
+    for name in present | listed:
+        path = folder / Path(name).name  # A manifest must not lead out of its folder.
+        if not path.is_file() or _checksum(path) != manifest.sha256.get(name):
             raise InputError(f"{name} is missing, or does not match its checksum")
     return manifest
 
 
 def upload(folders: list[Path]) -> Iterator[pb.ImportRequest]:
+    """The requests that carry the archives' tables to a server, in parts."""
     for index, folder in enumerate(folders):
         for path in folder.glob("*.parquet"):
             with path.open("rb") as file:
-                for data in iter(partial(file.read, 4 << 20), b""):
+                for data in iter(partial(file.read, _PART_BYTES), b""):
                     yield pb.ImportRequest(archive=pb.FilePart(experiment=str(index), name=path.name, data=data))
 
 

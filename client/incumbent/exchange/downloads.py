@@ -16,14 +16,18 @@ if TYPE_CHECKING:
 def fetch(
     bench: "Bench", experiment: str, place: Callable[[str], Path], files: Sequence[str] = (), *, texts: bool = True
 ) -> dict[str, Path]:
-    """Download each experiment's files into its place. Without `texts`, logs and solutions are left out."""
+    """Download each experiment's files into the folder that `place` gives for its name, and return those folders.
+
+    An empty `experiment` or `files` means all. Without `texts`, logs and solutions are left out.
+    """
     bench.flush()
     folders: dict[str, Path] = {}
     request = pb.ExportRequest(experiment=experiment, files=files, without_texts=not texts)
     for part in bench.channel.parts("Export", request):
         if not re.fullmatch(r"[a-z]+\.(parquet|csv)", part.name):
             raise InputError(f"the server sent a file named {part.name!r}")
-        (folder := folders.setdefault(part.experiment, place(part.experiment))).mkdir(exist_ok=True)
+        folder = folders.setdefault(part.experiment, place(part.experiment))
+        folder.mkdir(exist_ok=True)
         with (folder / part.name).open("ab") as file:
             file.write(part.data)
     return folders
