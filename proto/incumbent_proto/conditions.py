@@ -20,8 +20,11 @@ _CONDITION = re.compile(rf"(.+?)({'|'.join(_OPERATORS)})(.*)", re.DOTALL)
 
 
 def parse_condition(option: str, text: str) -> tuple[str, Callable[[Any, Any], Any], str]:
-    """The name, the comparison, and the value without its quotes."""
-    if not (parts := _CONDITION.fullmatch(text[:3000])):
+    """The name, the comparison, and the value without its quotes. An error names the `option` that was given."""
+    parts = _CONDITION.fullmatch(text[:3000])
+    if not parts:
         raise InputError(f'{option} takes a name, an operator and a value, like "jobs>=20"; not {text!r:.60}')
-    value = parts[3].strip()
-    return parts[1].strip(), _OPERATORS[parts[2]], value[1:-1] if re.fullmatch(r"\".*\"|'.*'", value) else value
+    name, symbol, value = (part.strip() for part in parts.groups())
+    if re.fullmatch(r"\".*\"|'.*'", value):
+        value = value[1:-1]
+    return name, _OPERATORS[symbol], value

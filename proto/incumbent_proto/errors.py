@@ -6,6 +6,7 @@ from incumbent_proto.text import for_terminal
 
 ERROR_MARK = "incumbent-error"
 """The key of the trailing metadata by which the server's own errors are known."""
+_CHOICES_SHOWN = 12
 
 
 class Error(Exception):
@@ -68,5 +69,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = {choice.lower(): choice for choice in choices}
     if near := get_close_matches(word.lower(), known, n=1):
         return f"did you mean {known[near[0]]!r}?"
-    listed = ", ".join(list(known.values())[:12]) + (", …" if len(known) > 12 else "")
-    return f"choose from {listed}" if known else "there are none"
+    if not known:
+        return "there are none"
+    listed = list(known.values())
+    if len(listed) > _CHOICES_SHOWN:
+        listed[_CHOICES_SHOWN:] = ["…"]
+    return f"choose from {', '.join(listed)}"

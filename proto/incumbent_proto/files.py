@@ -13,7 +13,8 @@ def open_private(path: str, flags: int) -> int:
 def make_private(path: Path) -> None:
     """Take all rights from the group and from others, if the file is there and ours to change."""
     with suppress(OSError):
-        if (mode := path.stat().st_mode) & 0o077:
+        mode = path.stat().st_mode
+        if mode & 0o077:
             path.chmod(mode & 0o700)
 
 

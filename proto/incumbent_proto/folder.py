@@ -12,6 +12,8 @@ _LEAST_ROOM = 16 << 20
 
 
 class Address(NamedTuple):
+    """Where a folder's server listens on loopback, and the token that it takes from those who can read the folder."""
+
     host: str
     pid: int
     port: int
@@ -20,6 +22,8 @@ class Address(NamedTuple):
 
 
 class Folder:
+    """The paths in a store's folder."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.database = path / "store.duckdb"
@@ -32,7 +36,7 @@ class Folder:
         """Held by whoever looks for the server or starts it, so that only one is started."""
 
     def create(self) -> None:
-        """The folder may be one that the user has made, so its own mode is left as it is."""
+        """Create the folder if need be. It may be one that the user has made, so its own mode is left as it is."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.path.iterdir()):
             (self.path / ".gitignore").write_text("*\n")
@@ -60,6 +64,7 @@ class Folder:
         return "its disk is full" if shutil.disk_usage(self.path).free < _LEAST_ROOM else None
 
     def read_address(self) -> Address | None:
+        """What a server last wrote, or None if that is missing or damaged. The server may have ended since."""
         try:
             return Address(**json.loads(self.address.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):

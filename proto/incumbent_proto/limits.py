@@ -18,6 +18,7 @@ TOLERANCE = 1e-6
 
 
 def check_name(kind: str, name: object) -> None:
+    """Raise `InputError` unless the name can be stored and shown. `kind` says what it is the name of."""
     if not isinstance(name, str) or not 0 < len(name) <= NAME_CHARACTERS:
         raise InputError(f"the {kind} needs a name of 1 to {NAME_CHARACTERS:,} characters, not {name!r:.60}")
     if "inc_" in name and find_tokens(name):

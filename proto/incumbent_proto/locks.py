@@ -13,6 +13,8 @@ from incumbent_proto.files import leads_to, open_private
 
 
 class Lock:
+    """An exclusive lock on a file, which is created if need be. Closing it frees the lock."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = open(path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
@@ -46,6 +48,7 @@ class Lock:
 
 
 def is_held(path: Path) -> bool:
+    """Whether any process holds the lock, this one included."""
     try:
         # Network file systems lock only files that are open for writing.
         with path.open("r+b" if os.access(path, os.W_OK) else "rb", buffering=0) as file:

@@ -45,6 +45,7 @@ def to_float(value: Any) -> float:
 
 
 def to_scalar(value: object) -> pb.Scalar:
+    """The value as a message. NumPy's values become Python's, and what the protocol has no kind for becomes text."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     match value:
@@ -63,7 +64,11 @@ def to_scalar(value: object) -> pb.Scalar:
 
 def from_scalar(scalar: pb.Scalar) -> Any:
     kind = scalar.WhichOneof("kind")
-    return [from_scalar(item) for item in scalar.list.items] if kind == "list" else kind and getattr(scalar, kind)
+    if kind is None:
+        return None
+    if kind == "list":
+        return [from_scalar(item) for item in scalar.list.items]
+    return getattr(scalar, kind)
 
 
 def to_scalars(values: Mapping[str, object] | None) -> dict[str, pb.Scalar]:
@@ -77,23 +82,26 @@ def from_scalars(scalars: Mapping[str, pb.Scalar]) -> dict[str, Any]:
 def fill(message: M, options: Mapping[str, Any]) -> M:
     """Set each option in the field of that name, in `message` or one of its groups of options. None is not set."""
     groups = [getattr(message, field.name) for field in message.DESCRIPTOR.fields if _is_group(field)]
-    homes = {field.name: (home, field) for home in (*groups, message) for field in home.DESCRIPTOR.fields}
+    holders = {field.name: holder for holder in (*groups, message) for field in holder.DESCRIPTOR.fields}
     for name, value in options.items():
-        if value is None:
-            continue
-        home, field = homes[name]
-        try:
-            if field.is_repeated:
-                several = isinstance(value, Iterable) and not isinstance(value, str)
-                getattr(home, name).extend(map(str, value if several else [value]))
-            else:
-                setattr(home, name, str(value) if field.type == field.TYPE_STRING else value)
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"{name} cannot be {brief(value)}") from None
-        if field.is_repeated and not getattr(home, name) and name not in _MAY_BE_EMPTY:
-            # On the wire it could not be told from an option that was left out, which means all.
-            raise InputError(f"the list of {name} is empty, so it selects nothing")
+        if value is not None:
+            _set_field(holders[name], name, value)
     return message
+
+
+def _set_field(message: Message, name: str, value: Any) -> None:
+    field: Any = message.DESCRIPTOR.fields_by_name[name]
+    try:
+        if field.is_repeated:
+            is_several = isinstance(value, Iterable) and not isinstance(value, str)
+            getattr(message, name).extend(map(str, value if is_several else [value]))
+        else:
+            setattr(message, name, str(value) if field.type == field.TYPE_STRING else value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} cannot be {brief(value)}") from None
+    if field.is_repeated and not getattr(message, name) and name not in _MAY_BE_EMPTY:
+        # On the wire it could not be told from an option that was left out, which means all.
+        raise InputError(f"the list of {name} is empty, so it selects nothing")
 
 
 def _is_group(field: Any) -> bool:
@@ -104,5 +112,10 @@ def flatten(message: Message) -> dict[str, Any]:
     """The options that are set in `message` and its groups: the inverse of `fill`."""
     options: dict[str, Any] = {}
     for field, value in message.ListFields():
-        options |= flatten(value) if field.message_type else {field.name: list(value) if field.is_repeated else value}
+        if field.message_type:
+            options |= flatten(value)
+        elif field.is_repeated:
+            options[field.name] = list(value)
+        else:
+            options[field.name] = value
     return options

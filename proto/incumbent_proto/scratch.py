@@ -76,7 +76,7 @@ def _is_own(path: Path) -> bool:
 
 
 def _kill_marked(mark: str) -> bool:
-    """True if there were any."""
+    """Kill the processes that carry the mark, and return whether there were any."""
     import psutil
 
     killed = False

@@ -57,4 +57,6 @@ def brief(value: object) -> str:
 
 def count(n: float, noun: str, plural: str = "") -> str:
     """Like "1 run" or "2,000 runs"."""
-    return f"{n:,.0f} {noun if n == 1 else plural or noun + 's'}"
+    if n == 1:
+        return f"1 {noun}"
+    return f"{n:,.0f} {plural or noun + 's'}"
