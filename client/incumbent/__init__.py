@@ -1,7 +1,7 @@
 """Record optimisation runs, and ask which solver is better."""
 
 from incumbent.asking.answer import Answer
-from incumbent.connection.bench import Bench, connect
+from incumbent.bench import Bench, connect
 from incumbent.experiment import Experiment
 from incumbent.instance import Instance
 from incumbent.recording.budget import Budget, BudgetSpent

@@ -14,7 +14,7 @@ from incumbent.asking.answer import FORMATS_BY_SUFFIX, Answer
 from incumbent.recording.budget import Budget, parse_budget
 from incumbent.recording.journal import Journal
 from incumbent.recording.run import Run
-from incumbent.recording.shipper import FOREIGN
+from incumbent.recording.shipper import WORKERS_CANNOT_ASK
 from incumbent.recording.versions import params_text, version_of
 from incumbent_proto import limits, pb, scratch
 from incumbent_proto.errors import ConflictError, InputError
@@ -22,18 +22,22 @@ from incumbent_proto.messages import Sense, fill, to_float, to_scalars, to_sense
 from incumbent_proto.text import brief
 
 if TYPE_CHECKING:
-    from incumbent.connection.bench import Bench
+    from incumbent.bench import Bench
 
 P = ParamSpec("P")
 
 
 def _method(query: Callable[P, Any]) -> Callable[Concatenate["Experiment", P], Answer]:
-    def ask(self: "Experiment", /, *args: P.args, **options: P.kwargs) -> Answer:
-        return self.bench.ask(self.name, queries.checked(query, *args, **options))
+    """A method that asks a query. It has the query's name, docstring and options, for `help` and for editors."""
 
-    ask.__name__, ask.__doc__ = query.__name__.lower(), query.__doc__
-    parameters = inspect.signature(query).parameters.values()
-    ask.__signature__ = inspect.Signature([inspect.Parameter("self", 0), *parameters])  # type: ignore[attr-defined,arg-type]
+    def ask(self: "Experiment", /, *args: P.args, **options: P.kwargs) -> Answer:
+        return self.bench.ask(self.name, queries.build(query, *args, **options))
+
+    ask.__name__ = query.__name__.lower()
+    ask.__doc__ = query.__doc__
+    parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)]
+    parameters += inspect.signature(query).parameters.values()
+    ask.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return ask
 
 
@@ -43,9 +47,11 @@ class Experiment:
 
     name: str
     _bench: "Bench | None"
+    """None in a copy that was sent to another process."""
     _journal: Journal
     _sense: pb.Sense
     _senses: dict[str, pb.Sense]
+    """The sense of each instance that is known so far."""
 
     status = _method(queries.Status)
     runs = _method(queries.Runs)
@@ -100,9 +106,7 @@ class Experiment:
         if version is not None or params:
             start.solver.params = params_text(params or {})
             start.solver.version = version_of(version, start.solver.params)
-        start.instance.sense = known_sense = self._senses.setdefault(instance, to_sense(sense) or self._sense)
-        if sense and to_sense(sense) != known_sense:
-            raise ConflictError(f"the instance {instance!r} has the opposite sense")
+        start.instance.sense = self._sense_of(instance, sense)
         if best_known is not None or features:
             known = None if best_known is None else to_float(best_known)
             start.instance.MergeFrom(pb.Instance(best_known=known, features=to_scalars(features)))
@@ -110,9 +114,10 @@ class Experiment:
 
     def report(self, path: str | PathLike[str], **options: Any) -> Answer:
         """Write a page that works offline, or to a .md file a short form. It takes the options of `compare`."""
-        if (format := FORMATS_BY_SUFFIX.get(Path(path).suffix.lower())) not in ("html", "markdown"):
+        format = FORMATS_BY_SUFFIX.get(Path(path).suffix.lower())
+        if format not in ("html", "markdown"):
             raise InputError(f"a report is written to a .html or .md file, not to {Path(path).name!r}")
-        answer = self.bench.ask(self.name, queries.checked(queries.Report, **options), format)
+        answer = self.bench.ask(self.name, queries.build(queries.Report, **options), format)
         with scratch.draft_of(Path(path)) as draft:
             draft.write_bytes(answer.data)
         return answer
@@ -142,8 +147,15 @@ class Experiment:
     @property
     def bench(self) -> "Bench":
         if self._bench is None:
-            raise InputError(FOREIGN)
+            raise InputError(WORKERS_CANNOT_ASK)
         return self._bench
+
+    def _sense_of(self, instance: str, stated: Sense | None) -> pb.Sense:
+        """An instance keeps the sense that it first had: the one that was stated, or else the experiment's."""
+        sense = self._senses.setdefault(instance, to_sense(stated) or self._sense)
+        if stated and to_sense(stated) != sense:
+            raise ConflictError(f"the instance {instance!r} has the opposite sense")
+        return sense
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_bench": None}
@@ -153,6 +165,7 @@ class Experiment:
 
 
 def deletion(experiment: str, solver: queries.Names, status: str | None, run: str | None) -> pb.DeleteRequest:
+    """A request that only counts what it selects, until its `confirm` is set to that count."""
     filters = {"solvers": solver, "status": status, "run": run}
     whole = all(value is None for value in filters.values())
     return fill(pb.DeleteRequest(experiment=experiment, whole=whole), filters)

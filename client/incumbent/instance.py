@@ -22,6 +22,7 @@ class Instance:
     """Only where nothing else names it: in a file that holds several, or in `bench.experiment(instances=…)`."""
 
     def message(self, checksum: str = "") -> pb.Instance:
+        """What a store is told about the instance, which leaves out its data."""
         return pb.Instance(
             name=storable(self.name),
             sense=to_sense(self.sense),

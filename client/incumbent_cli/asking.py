@@ -9,16 +9,20 @@ from incumbent.asking import queries
 from incumbent_cli.options import FLAT, Output, connect_existing
 from incumbent_proto.errors import InputError
 
-UNMET = 3
+GATE_NOT_MET = 3
+"""The exit code of a comparison that does not show what `--require` asks for."""
 
 
 def _ask(experiment: str, query: Any, output: Output | None) -> int:
     output = output or Output()
     with connect_existing(output.store) as bench:
-        return UNMET if output.show(bench, experiment, query).method.get("met") is False else 0
+        answer = output.show(bench, experiment, query)
+    return GATE_NOT_MET if answer.method.get("met") is False else 0
 
 
 def _command(kind: type[Any]) -> Callable[..., int]:
+    """A command with a query's name, help and options."""
+
     def command(
         experiment: Annotated[str, Parameter(help="The experiment's name.")],
         /,
@@ -28,7 +32,8 @@ def _command(kind: type[Any]) -> Callable[..., int]:
     ) -> int:
         return _ask(experiment, query or kind(), output)
 
-    command.__name__, command.__doc__ = kind.__name__.lower(), kind.__doc__
+    command.__name__ = kind.__name__.lower()
+    command.__doc__ = kind.__doc__
     command.__annotations__["query"] = Annotated[kind | None, FLAT]
     return command
 
@@ -59,7 +64,7 @@ def compare(
     b: str | None = None,
     /,
     *,
-    query: Annotated[queries.Comparing | None, FLAT] = None,
+    query: Annotated[queries.CompareOptions | None, FLAT] = None,
     output: Annotated[Output | None, FLAT] = None,
 ) -> int:
     """Say which solver is better, by how much, and how sure that is.
@@ -71,7 +76,7 @@ def compare(
     b
         The one to compare it with. Without it, A is compared with every other.
     """
-    return _ask(experiment, queries.Compare(a, b, **vars(query or queries.Comparing())), output)
+    return _ask(experiment, queries.Compare(a, b, **vars(query or queries.CompareOptions())), output)
 
 
 runs = _command(queries.Runs)

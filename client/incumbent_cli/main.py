@@ -49,7 +49,8 @@ def build() -> App:
         group = Group(title, sort_key=place)
         for order, function in enumerate(functions):
             if isinstance(function, App):
-                function.group, function.sort_key = (group,), order
+                function.group = (group,)
+                function.sort_key = order
                 app.command(function)
             else:
                 app.command(function, group=group, sort_key=order)
@@ -75,10 +76,11 @@ def main() -> NoReturn:
     except Error as error:
         code = _fail(str(error), error.exit_code)
     except BrokenPipeError:
+        # The reader has had enough. Python flushes the output once more at exit, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
     except OSError as error:
-        code = _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 1)
+        code = _fail(_describe_os_error(error), 1)
     except UnicodeEncodeError as error:
         code = _fail(f"{error.object:.200} is not UTF-8 text", 2)
     except MemoryError:
@@ -95,6 +97,12 @@ def _interrupt_on_signals() -> None:
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+
+
+def _describe_os_error(error: OSError) -> str:
+    if error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return error.strerror or str(error)
 
 
 def _fail(text: str, code: int) -> int:

@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import incumbent
-from incumbent.connection.bench import store_or_default
+from incumbent.bench import store_or_default
 from incumbent.connection.channel import Channel
 from incumbent_cli.terminal import say, write
 from incumbent_proto.errors import InputError, NotFoundError
 
 FLAT = Parameter(name="*")
+"""Makes each field of a dataclass an option of the command."""
 Store = Annotated[
     str | None,
     Parameter(
@@ -23,7 +24,7 @@ Store = Annotated[
 
 
 def need_existing(store: str | None) -> None:
-    """A question must not create a store, as a mistyped path would."""
+    """Raise an error for a folder with no store. Otherwise a question with a mistyped path would create one."""
     folder = Channel(store_or_default(store), None).folder
     if folder and not folder.database.exists():
         raise NotFoundError(
@@ -46,23 +47,29 @@ class Output:
     plot: Path | None = None
     """Also write the chart to this file: SVG, PDF, PNG or HTML."""
 
-    @property
-    def chosen(self) -> str:
-        if self.json and self.format not in (None, "json"):
-            raise InputError("--json and --format are alternatives; choose one")
-        return "json" if self.json else self.format or "text"
-
     def show(self, bench: incumbent.Bench, experiment: str, query: Any) -> incumbent.Answer:
-        return self.give(lambda format: bench.ask(experiment, query, format))
+        """Ask a query, and print its answer."""
+        return self.show_answer(lambda format: bench.ask(experiment, query, format))
 
-    def give(self, ask: Callable[[str], incumbent.Answer]) -> incumbent.Answer:
-        """The chart and the table come from one answer, so they agree even while runs arrive."""
-        chosen = self.chosen
-        answer = ask("arrow" if self.plot else chosen)
+    def show_answer(self, ask: Callable[[str], incumbent.Answer]) -> incumbent.Answer:
+        """Print the answer that `ask` gives in a format, and write its chart if that is wanted."""
+        format = self._chosen_format()
         if self.plot:
+            # The chart and the table come from one answer, so they agree even while runs arrive.
+            answer = ask("arrow")
             answer.save(self.plot)
-        write(answer.render(chosen) if self.plot else answer.data)
-        if self.chosen not in ("text", "json"):
+            write(answer.render(format))
+        else:
+            answer = ask(format)
+            write(answer.data)
+        if format not in ("text", "json"):  # These two hold the notes themselves.
             for note in answer.notes:
                 say(f"note: {note}", aside=True)
         return answer
+
+    def _chosen_format(self) -> str:
+        if not self.json:
+            return self.format or "text"
+        if self.format not in (None, "json"):
+            raise InputError("--json and --format are alternatives; choose one")
+        return "json"

@@ -54,11 +54,16 @@ def run(
     from incumbent_adapters.running.runner import Options, run_experiment
 
     with ExitStack() as stack:
+        # The runner connects only once it has read the file, so a mistake in that creates no store.
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
         options = Options(jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask)
         result = run_experiment(connect, file, options, progress=True)
-        tally = f"{result.experiment}: made {result.made:,} runs" + f", and had {result.stored:,}" * bool(result.stored)
-        say(tally + f"; {result.failed:,} crashed or are invalid" * bool(result.failed), aside=True)
+        tally = f"{result.experiment}: made {result.made:,} runs"
+        if result.stored:
+            tally += f", and had {result.stored:,}"
+        if result.failed:
+            tally += f"; {result.failed:,} crashed or are invalid"
+        say(tally, aside=True)
         if json:
             Output(json=True).show(connect(), result.experiment, queries.Status())
         elif not shard:
@@ -93,24 +98,27 @@ def demo(*, jobs: Jobs = None, store: Store = None) -> int:
     file = write_demo(Path("incumbent-demo"))
     say(f"Running {file}: three solvers on 30 Taillard job shops, 0.5 s each", aside=True)
     code = run(file, jobs=jobs, store=store)
+    page = file.with_name("report.html")
     with incumbent.connect(store) as bench:
-        bench.experiment("demo").report(page := file.with_name("report.html"))
+        bench.experiment("demo").report(page)
     say(f"\nThe report, with charts, is in {page}")
-    suggestions = {
-        "compare demo annealing restarts --over-time": "who leads when?",
-        "summary demo --normalize gap --by jobs,machines": "the gap to the best known, by size",
-        "dashboard": "explore it in the browser",
-        f"run {file} --set design.runs=60": "add more runs",
-        "init": "start an experiment of your own",
-    }
-    commands = [
-        f"incumbent {command}" + (f" --store {shlex.quote(store)}" if store and command != "init" else "")
-        for command in suggestions
-    ]
-    say("\nTry next:")
-    for command, purpose in zip(commands, suggestions.values(), strict=True):
-        say(f"  {command:<{max(map(len, commands))}}  # {purpose}")
+    _suggest_next_steps(file, store)
     return code
+
+
+def _suggest_next_steps(file: Path, store: str | None) -> None:
+    where = f" --store {shlex.quote(store)}" if store else ""
+    purposes = {
+        f"incumbent compare demo annealing restarts --over-time{where}": "who leads when?",
+        f"incumbent summary demo --normalize gap --by jobs,machines{where}": "the gap to the best known, by size",
+        f"incumbent dashboard{where}": "explore it in the browser",
+        f"incumbent run {file} --set design.runs=60{where}": "add more runs",
+        "incumbent init": "start an experiment of your own",
+    }
+    width = max(map(len, purposes))
+    say("\nTry next:")
+    for command, purpose in purposes.items():
+        say(f"  {command:<{width}}  # {purpose}")
 
 
 def init(folder: Path = Path(), /) -> None:
@@ -138,7 +146,8 @@ def plugins() -> None:
         say(kind)
         for name, plugin in sorted(found.every(kind).items()):
             try:
-                state = (plugin(SolverTable()) if kind == "solvers" else plugin()).version() or "built in"
+                made = plugin(SolverTable()) if kind == "solvers" else plugin()
+                state = made.version() or "built in"
             except (ImportError, OSError):
                 state = f"missing: {plugin.install}"
             say(f"  {name:<17}{', '.join(getattr(plugin, 'problems', ())):<23}{state}")

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 
 import incumbent
 from incumbent.asking.answer import FORMATS
-from incumbent.connection.bench import store_or_default
+from incumbent.bench import store_or_default
 from incumbent.connection.channel import Channel
 from incumbent.connection.embedded import server_command
 from incumbent.recording import places, waiting
@@ -48,9 +48,10 @@ def serve(
         State that a proxy in front provides TLS.
     """
     given = {"listen": listen, "web": web, "certificate": certificate, "key": key}
-    _become_server(
-        store, *(f"--{name}={value}" for name, value in given.items() if value), *["--behind-proxy"] * behind_proxy
-    )
+    arguments = [f"--{name}={value}" for name, value in given.items() if value]
+    if behind_proxy:
+        arguments.append("--behind-proxy")
+    _become_server(store, *arguments)
 
 
 def dashboard(*, port: int = 7421, store: Store = None) -> None:
@@ -62,8 +63,10 @@ def dashboard(*, port: int = 7421, store: Store = None) -> None:
 def health(*, store: Store = None) -> None:
     """Exit with 0 if the store's server answers. It never starts one, so it suits a container's health check."""
     channel = Channel(store_or_default(store), None)
-    if folder := channel.folder:
-        if not is_held(folder.server_lock) or (address := folder.read_address()) is None:
+    folder = channel.folder
+    if folder:
+        address = folder.read_address() if is_held(folder.server_lock) else None
+        if address is None:
             raise UnavailableError(f"nothing serves {folder.path}")
         channel = Channel(f"grpc://127.0.0.1:{address.port}", None)
     with suppress(AccessError):  # A refusal is an answer too.
@@ -89,25 +92,32 @@ def deliver(
     try:
         bench = connect_existing(store)
     except Error:
-        _list(found := waiting.survey([*places.of_folders(), *places.of_addresses()]))
-        if found and not (store or source or os.environ.get("INCUMBENT_STORE")):
-            return int(any(each.waits for each in found))
-        raise
+        found = waiting.survey([*places.of_folders(), *places.of_addresses()])
+        _print_waiting(found)
+        has_named_any = store or source or os.environ.get("INCUMBENT_STORE")
+        if has_named_any or not found:
+            raise
+        # The list is what was asked for, and it needs no store in the working directory.
+        return 1 if any(each.waits for each in found) else 0
     with bench:
-        _list(found := bench.deliver(refused=refused, source=source))
-    if not any(each.waits or (each.refused and each.store in (None, bench.channel.name)) for each in found):
+        found = bench.deliver(refused=refused, source=source)
+        _print_waiting(found)
+    has_refused = any(each.refused and each.store in (None, bench.channel.name) for each in found)
+    if not has_refused and not any(each.waits for each in found):
         is_busy = any(each.living for each in found)
         say("Nothing waits from processes that have ended." if is_busy else "Nothing waits any more.")
     return 0
 
 
-def _list(found: list[waiting.Waiting]) -> None:
+def _print_waiting(found: list[waiting.Waiting]) -> None:
     for each in found:
         say(each.describe())
 
 
 def _become_server(store: str | None, *arguments: str) -> None:
-    if (folder := Channel(store_or_default(store), None).folder) is None:
+    """Replace this process with the server, which is never imported."""
+    folder = Channel(store_or_default(store), None).folder
+    if folder is None:
         raise InputError("this needs a folder as its --store, not an address")
     command = [*server_command(folder), *arguments]
     os.execve(command[0], command, environment_without_tokens())
@@ -134,7 +144,7 @@ def list_(*, output: Annotated[Output | None, FLAT] = None) -> None:
     output = output or Output()
     with connect_existing(output.store) as bench:
         channel = bench.channel
-        output.give(
+        output.show_answer(
             lambda format: incumbent.Answer(channel, "ListTokens", pb.ListTokensRequest(format=FORMATS[format]))
         )
 

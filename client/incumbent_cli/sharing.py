@@ -16,6 +16,8 @@ from incumbent_cli.terminal import say
 from incumbent_proto.errors import Error, InputError
 from incumbent_proto.text import count
 
+_REPORT = Path("report.html")
+
 
 def import_(
     paths: list[Path],
@@ -42,7 +44,8 @@ def import_(
     with incumbent.connect(store) as bench:
         names, runs, added, notes = import_results(bench, paths, experiment, options or queries.Import())
     headline = f"{', '.join(names)}: imported {count(added, 'run')}"
-    headline += f"; {runs.total() - added:,} were already there" * (added < runs.total())
+    if added < runs.total():
+        headline += f"; {runs.total() - added:,} were already there"
     if json:
         rows = [{"solver": solver, "runs": number} for solver, number in runs.items()]
         say(json_module.dumps({"headline": headline, "rows": rows, "method": {"added": added}, "notes": notes}))
@@ -76,7 +79,8 @@ def export(
     """
     from incumbent.exchange.exports import export
 
-    if len(names) != 2 - all or not (names[0] and names[-1]):
+    expected = 1 if all else 2
+    if len(names) != expected or not (names[0] and names[-1]):
         raise InputError("write: incumbent export EXPERIMENT OUT, or incumbent export --all OUT")
     with connect_existing(store) as bench:
         export(bench, "" if all else names[0], Path(names[-1]), format, events=events)
@@ -87,9 +91,7 @@ def report(
     experiment: str,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o", help="FILE.html, or FILE.md for a short form.")] = Path(
-        "report.html"
-    ),
+    output: Annotated[Path, Parameter(alias="-o", help="FILE.html, or FILE.md for a short form.")] = _REPORT,
     query: Annotated[queries.Report | None, FLAT] = None,
     store: Store = None,
 ) -> None:
@@ -103,7 +105,7 @@ def sql(experiment: str, query: str, /, *, output: Annotated[Output | None, FLAT
     """Query an experiment's tables with DuckDB's SQL: runs, events, instances and solvers."""
     output = output or Output()
     with connect_existing(output.store) as bench:
-        output.give(lambda format: bench.experiment(experiment).sql(query, format))
+        output.show_answer(lambda format: bench.experiment(experiment).sql(query, format))
 
 
 def delete(
@@ -138,4 +140,5 @@ def delete(
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise Error("nothing was deleted; answer y, or pass --yes")
         request.confirm = found.runs
-        say(f"Deleted {bench.channel.call('Delete', request)[0].description}")
+        (deleted,) = bench.channel.call("Delete", request)
+        say(f"Deleted {deleted.description}")

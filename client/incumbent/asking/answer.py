@@ -25,9 +25,10 @@ FORMATS_BY_SUFFIX = {f".{name}": name for name in FORMATS} | {
 }
 
 
-def _joined(parts: Iterator[pb.Answer]) -> list[Any]:
-    """The head and the bytes. Parts are not kept, since a large answer would then be in memory twice."""
-    first, data = next(parts), io.BytesIO()
+def _join_parts(parts: Iterator[pb.Answer]) -> list[Any]:
+    """An answer's head and its bytes. The parts are not kept, since a large answer would then be in memory twice."""
+    first = next(parts)
+    data = io.BytesIO()
     data.writelines(part.data for part in chain([first], parts))
     return [first.head, data.getvalue()]
 
@@ -37,7 +38,7 @@ class Answer:
 
     def __init__(self, channel: Channel, method: str, request: Message) -> None:
         self._channel = channel
-        self._head, data = channel.call(method, request, gather=_joined)
+        self._head, data = channel.call(method, request, gather=_join_parts)
         self.data: bytes = data
         """The answer as the server sent it."""
         self.headline: str = self._head.headline
@@ -85,7 +86,8 @@ class Answer:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it in the format that the file's extension names."""
-        if (suffix := Path(path).suffix.lower()) not in FORMATS_BY_SUFFIX:
+        suffix = Path(path).suffix.lower()
+        if suffix not in FORMATS_BY_SUFFIX:
             raise InputError(
                 f"cannot tell a format from {Path(path).name!r}; end it with .pdf, .svg, .png, .html, .csv, "
                 ".json, .md or .tex"

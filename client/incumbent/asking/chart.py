@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Chart:
-    """Notebooks show it. To change it, pass `spec` to `altair.Chart.from_dict`."""
+    """A Vega-Lite chart, which notebooks show. To change it, pass `spec` to `altair.Chart.from_dict`."""
 
     def __init__(self, render: Callable[[str], bytes]) -> None:
         self.spec: dict[str, Any] = json.loads(render("vega_lite"))

@@ -1,7 +1,8 @@
-"""The queries and their options. Each class is an RPC, a method of `Experiment` and a command, all of one name.
+"""The queries and their options. Each query is an RPC, a method of `Experiment` and a command, all of one name.
 
-An option that is None takes the experiment's `[analysis]` default, or else the server's. Methods for comparing
-and printing are not generated, since that would slow the start of every command.
+A query takes a group of options by inheriting from it, and an option's docstring is its help on the command line.
+An option that is None takes the experiment's `[analysis]` default, or else the server's, and the server checks its
+value. Methods for comparing and printing are not generated, since that would slow the start of every command.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +17,7 @@ Names = Sequence[str] | None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Selection:
+class SelectionOptions:
     solvers: Names = None
     """Only these solvers, as A,B. NAME@VERSION picks a version other than the latest."""
     where: Names = None
@@ -24,13 +25,13 @@ class Selection:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Measure:
+class MeasureOptions:
     at: str | None = None
     """The quality reached by then: 2s, 5000evals or 50%. By default, at the end of the budget."""
     target: str | float | None = None
     """The time needed to get there: 930, 1%, +1e-8 or optimal."""
-    area: Literal["primal", "aocc"] | None = None
-    """The area under the whole curve: the primal integral, or the area over the convergence curve."""
+    area: str | None = None
+    """An area under the whole curve, like primal (the primal integral) or aocc (over the convergence curve)."""
     clock: Literal["seconds", "evaluations"] | None = None
     """The clock of targets and areas. By default, the budget's."""
     par: float | None = None
@@ -48,7 +49,7 @@ class Measure:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Inference:
+class InferenceOptions:
     by: Names = None
     """Answer for each value of these features."""
     per_instance: bool | None = None
@@ -64,7 +65,7 @@ class Inference:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Testing:
+class TestOptions:
     scope: Literal["class", "suite"] | None = None
     """Ask about new instances like these (class, the default), or about these instances only (suite)."""
     effect: Literal["ratio", "superiority", "difference"] | None = None
@@ -82,7 +83,7 @@ class Testing:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Analysis(Testing, Inference, Measure):
+class Analysis(TestOptions, InferenceOptions, MeasureOptions):
     """The options for which an experiment can hold defaults."""
 
     by: str | list[str] | None = None
@@ -94,7 +95,7 @@ class Status:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Runs(Selection):
+class Runs(SelectionOptions):
     """List every run, including those that do not count."""
 
     run: str | None = None
@@ -108,7 +109,7 @@ class Runs(Selection):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Events(Selection):
+class Events(SelectionOptions):
     """List every improvement."""
 
     run: str | None = None
@@ -126,7 +127,7 @@ class Stream:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Sample(Inference, Measure, Selection):
+class Sample(InferenceOptions, MeasureOptions, SelectionOptions):
     """List the value of each run. Values are not normalised unless you ask."""
 
     size: int | None = None
@@ -136,7 +137,7 @@ class Sample(Inference, Measure, Selection):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Summary(Inference, Measure, Selection):
+class Summary(InferenceOptions, MeasureOptions, SelectionOptions):
     """Summarise each solver's values, with an interval."""
 
     wide: bool | None = None
@@ -146,7 +147,7 @@ class Summary(Inference, Measure, Selection):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Comparing(Testing, Inference, Measure, Selection):
+class CompareOptions(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     require: Literal["better", "no-regression", "not-worse"] | None = None
     """What A must be, as a gate: the command exits with 3 if it is not."""
     over_time: bool | None = None
@@ -156,7 +157,7 @@ class Comparing(Testing, Inference, Measure, Selection):
 
 
 @dataclass(eq=False, repr=False)
-class Compare(Comparing):
+class Compare(CompareOptions):
     """Say which solver is better, by how much, and how sure that is."""
 
     a: str | None = None
@@ -164,12 +165,12 @@ class Compare(Comparing):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Rank(Testing, Inference, Measure, Selection):
+class Rank(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     """Rank the solvers on each instance, and group those that cannot be told apart."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Plan(Inference, Measure, Selection):
+class Plan(InferenceOptions, MeasureOptions, SelectionOptions):
     """Say how many instances and how many runs are needed, from the variance of the stored runs."""
 
     runs: int | None = None
@@ -183,7 +184,7 @@ class Plan(Inference, Measure, Selection):
 
 
 @dataclass(eq=False, repr=False)
-class Curves(Inference, Measure, Selection):
+class Curves(InferenceOptions, MeasureOptions, SelectionOptions):
     """Whole curves, with bands that hold at all cuts at once."""
 
     kind: Literal["progress", "ert", "ecdf", "attainment", "profile", "cactus", "scaling"] | None = None
@@ -200,12 +201,12 @@ class Curves(Inference, Measure, Selection):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Audit(Testing, Inference, Measure, Selection):
+class Audit(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     """Check the experiment for the ways in which comparisons mislead, and say what to do about each."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Report(Testing, Inference, Measure, Selection):
+class Report(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     """Write the verdict, charts, failures, audit and a methods paragraph as one page that works offline."""
 
 
@@ -243,16 +244,17 @@ class Import:
     """Add the runs as further repeats, even where the store has other results under the same names."""
 
 
-def checked(kind: Callable[..., T], /, *args: Any, **options: Any) -> T:
-    """One of these classes, with a clear error for an option that it lacks."""
+def build(kind: Callable[..., T], /, *args: Any, **options: Any) -> T:
+    """Make one of these classes from a caller's options, with a clear error for an option that it lacks."""
     known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    for name in options.keys() - known:
-        raise InputError(f"{kind.__name__.lower()} has no option {name!r}; {suggest(name, known)}")
+    for name in options:
+        if name not in known:
+            raise InputError(f"{kind.__name__.lower()} has no option {name!r}; {suggest(name, known)}")
     return kind(*args, **options)
 
 
 def listed(names: Names | Mapping[str, object]) -> list[str]:
-    """An option that may be one text, several, or a dict of `key=value`."""
+    """The texts of an option that may be one text, several, or a dict, whose items become `key=value`."""
     if isinstance(names, Mapping):
         return [f"{key}={value}" for key, value in names.items()]
     return [names] if isinstance(names, str) else list(names or ())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from operator import methodcaller
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google.protobuf.message import Message
 
@@ -21,21 +21,41 @@ if TYPE_CHECKING:
     import grpc
 
 _ERRORS: dict[str, type[errors.Error]] = {
-    **{
-        kind.status: kind
-        for kind in (errors.InputError, errors.NotFoundError, errors.ConflictError, errors.RefusedError)
-    },
+    errors.InputError.status: errors.InputError,
+    errors.NotFoundError.status: errors.NotFoundError,
+    errors.ConflictError.status: errors.ConflictError,
+    errors.RefusedError.status: errors.RefusedError,
+    errors.AccessError.status: errors.AccessError,
     "RESOURCE_EXHAUSTED": errors.InputError,
-    **dict.fromkeys(("UNAUTHENTICATED", "PERMISSION_DENIED"), errors.AccessError),
+    "UNAUTHENTICATED": errors.AccessError,
 }
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+")
 _PAUSE = 0.2
+_SERVER_CHANGES = 3
+"""How often one call follows a folder to a new server."""
 PATIENCE = 30.0
 
 
+class _Endpoint(NamedTuple):
+    target: str
+    """HOST:PORT."""
+    token: str | None
+
+
+class _Connection(NamedTuple):
+    pid: int
+    """The process that opened it. A forked child must neither use it nor close it."""
+    target: str
+    channel: "grpc.Channel"
+
+
 class Channel:
+    """The way to one store, which is a folder or an address. Threads and forked children may share it."""
+
     def __init__(self, store: str, token: str | None, patience: float = PATIENCE) -> None:
-        self.store, self._token, self.patience = store, token, patience
+        self.store = store
+        self.patience = patience
+        self._token = token
         self.folder = None if "://" in store else Folder(Path(store).expanduser().resolve())
         if not self.folder and "@" in store:
             raise errors.InputError("a store's address holds no user or token; put the token in INCUMBENT_TOKEN")
@@ -47,7 +67,7 @@ class Channel:
         """The store, as it can be named from any working directory."""
         self._embedded = Embedded(self.folder) if self.folder else None
         self._mutex = threading.Lock()
-        self._open: tuple[tuple[int, str], grpc.Channel] | None = None
+        self._connection: _Connection | None = None
         self._has_answered = False
 
     def call(
@@ -55,27 +75,30 @@ class Channel:
     ) -> list[Any]:
         """Every response to the request. Without a `timeout`, it may take as long as the server shows signs of life.
 
-        All calls can be repeated. So one is if it meets a folder's server that is closing, and, for up to `patience`
-        seconds, if a store that has answered before cannot be reached.
+        `gather` turns the responses into the result as they come.
+
+        Any call can safely be repeated. It is repeated if it meets a folder's server that is closing, and, for up to
+        `patience` seconds, if a served store that has answered before cannot be reached.
         """
-        deadline, changes = time.monotonic() + self.patience, 0
+        deadline = time.monotonic() + self.patience
+        server_changes = 0
         while True:
-            address = self._locate()
+            endpoint = self._locate()
             try:
-                return gather(self._call(*address, method, request, timeout))
+                return gather(self._call(endpoint, method, request, timeout))
             except (errors.UnavailableError, errors.AccessError) as error:
                 if self.folder:
-                    changes += 1
-                    if changes > 3 or self._locate() == address:
+                    server_changes += 1
+                    if server_changes > _SERVER_CHANGES or self._locate() == endpoint:
                         raise
                     continue
-                may_pass = self._has_answered and not error.from_store and isinstance(error, errors.UnavailableError)
-                if not may_pass or timeout or time.monotonic() > deadline:
+                is_outage = self._has_answered and not error.from_store and isinstance(error, errors.UnavailableError)
+                if not is_outage or timeout or time.monotonic() > deadline:
                     raise
                 time.sleep(_PAUSE)
 
     def stream(self, method: str, requests: Iterable[Message]) -> list[Any]:
-        """The same for requests that are made as they are sent. An error in making them is raised here."""
+        """Every response to requests that are made as they are sent. An error in making them is raised here."""
         failures: list[Exception] = []
 
         def guarded() -> Iterator[Message]:
@@ -85,47 +108,49 @@ class Channel:
                 failures.append(error)
 
         try:
-            return list(self._call(*self._locate(), method, guarded(), None))
+            return list(self._call(self._locate(), method, guarded(), None))
         finally:
             if failures:
                 raise failures[0] from None
 
     def parts(self, method: str, request: Message) -> Iterator[Any]:
         """The responses as they come, for those that need not fit in memory."""
-        return self._call(*self._locate(), method, request, None)
+        return self._call(self._locate(), method, request, None)
 
     def close(self) -> None:
         with self._mutex:
-            if self._open and self._open[0][0] == os.getpid():
-                self._open[1].close()
-            self._open = None
+            if self._connection and self._connection.pid == os.getpid():
+                self._connection.channel.close()
+            self._connection = None
         if self._embedded:
             self._embedded.close()
 
-    def _locate(self) -> tuple[str, str | None]:
+    def _locate(self) -> _Endpoint:
         if self._embedded:
             address = self._embedded.address()
-            return f"127.0.0.1:{address.port}", address.token
-        return self.store.partition("://")[2].rstrip("/"), self._token
+            return _Endpoint(f"127.0.0.1:{address.port}", address.token)
+        return _Endpoint(self.store.partition("://")[2].rstrip("/"), self._token)
 
     def _call(
-        self, target: str, token: str | None, method: str, request: Message | Iterator[Message], timeout: float | None
+        self, endpoint: _Endpoint, method: str, request: Message | Iterator[Message], timeout: float | None
     ) -> Iterator[Any]:
         import grpc
 
-        # On the wire, any call's responses are a stream.
-        output = getattr(pb, SERVICE.methods_by_name[method].output_type.name)
-        channel: Any = self._connect(target)
-        path = f"/{SERVICE.full_name}/{method}"
-        metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        shape = channel.unary_stream if isinstance(request, Message) else channel.stream_stream
-        call = shape(path, methodcaller("SerializeToString"), output.FromString)(request, timeout, metadata)
-        over, is_empty = threading.Event(), True
+        response_type = getattr(pb, SERVICE.methods_by_name[method].output_type.name)
+        channel: Any = self._connect(endpoint.target)
+        # On the wire, a single response is a stream of one.
+        make_stub = channel.unary_stream if isinstance(request, Message) else channel.stream_stream
+        stub = make_stub(f"/{SERVICE.full_name}/{method}", methodcaller("SerializeToString"), response_type.FromString)
+        metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
+        call = stub(request, timeout, metadata)
+        over = threading.Event()
+        is_empty = True
         if timeout is None:
             threading.Thread(target=self._cancel_if_silent, args=(channel, call, over), daemon=True).start()
         try:
             for response in call:
-                self._has_answered, is_empty = True, False
+                self._has_answered = True
+                is_empty = False
                 yield response
         except grpc.RpcError as error:
             raise self._explain(error, timeout or self.patience) from None
@@ -136,7 +161,7 @@ class Channel:
             raise errors.UnavailableError(f"{self.store} gave an empty answer; is it the address of a store?")
 
     def _cancel_if_silent(self, channel: Any, call: Any, over: threading.Event) -> None:
-        """A busy server still answers a health check, and a frozen one does not."""
+        """Cancel the call if the server freezes. A busy one still answers a health check, and a frozen one does not."""
         import grpc
 
         with suppress(ValueError):  # The channel has been closed.
@@ -148,8 +173,9 @@ class Channel:
                         call.cancel()
 
     def _explain(self, error: "grpc.RpcError", waited: float) -> errors.Error:
-        """Only the store's own server can refuse. A proxy's 404 or 500 says that the store was not reached."""
-        code, detail = error.code().name, error.details() or error.code().name
+        """Our error for one of gRPC's. A proxy's 404 or 500 is no refusal, but says that the store was not reached."""
+        code = error.code().name
+        detail = error.details() or code
         metadata: Any = error.trailing_metadata()
         from_store = errors.ERROR_MARK in dict(metadata or ())
         explained: errors.Error
@@ -166,31 +192,36 @@ class Channel:
         return explained
 
     def _connect(self, target: str) -> "grpc.Channel":
-        import grpc
-
         with self._mutex:
-            if not self._open or self._open[0] != (os.getpid(), target):
-                options = [
-                    ("grpc.max_receive_message_length", -1),
-                    ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(target))),
-                    ("grpc.use_local_subchannel_pool", 1),
-                    ("grpc.keepalive_time_ms", 300_000),  # Notices a connection that has died in silence.
-                    ("grpc.initial_reconnect_backoff_ms", 100),
-                    ("grpc.max_reconnect_backoff_ms", 2000),
-                ]
-                secure = self.store.startswith("grpcs://")
-                self._open = (
-                    (os.getpid(), target),
-                    grpc.secure_channel(target, grpc.ssl_channel_credentials(_trusted()), options)
-                    if secure
-                    else grpc.insecure_channel(target, options),
-                )
-            return self._open[1]
+            connection = self._connection
+            if connection is None or connection.pid != os.getpid() or connection.target != target:
+                channel = _open_channel(target, secure=self.store.startswith("grpcs://"))
+                connection = self._connection = _Connection(os.getpid(), target, channel)
+            return connection.channel
 
 
-def _trusted() -> bytes | None:
-    """The certificates to trust, where they are not the system's."""
+def _open_channel(target: str, *, secure: bool) -> "grpc.Channel":
+    import grpc
+
+    options = [
+        ("grpc.max_receive_message_length", -1),
+        ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(target))),
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.keepalive_time_ms", 300_000),  # This notices a connection that has died in silence.
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 2000),
+    ]
+    if secure:
+        return grpc.secure_channel(target, grpc.ssl_channel_credentials(_trusted_certificates()), options)
+    return grpc.insecure_channel(target, options)
+
+
+def _trusted_certificates() -> bytes | None:
+    """The certificates that INCUMBENT_CA_FILE names, or None to trust the system's."""
+    file = os.environ.get("INCUMBENT_CA_FILE")
+    if not file:
+        return None
     try:
-        return Path(file).read_bytes() if (file := os.environ.get("INCUMBENT_CA_FILE")) else None
+        return Path(file).read_bytes()
     except OSError as error:
         raise errors.InputError(f"INCUMBENT_CA_FILE: {error}") from None

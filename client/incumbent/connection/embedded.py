@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from incumbent_proto.errors import UnavailableError
 from incumbent_proto.files import open_private
@@ -23,40 +23,49 @@ _POLL_SECONDS = 0.002
 
 
 def server_command(folder: Folder) -> list[str]:
-    # -P, so that no file in the working directory can stand in for a module.
+    # With -P, no file in the working directory can stand in for a module.
     return [sys.executable, "-P", "-m", "incumbent_server", str(folder.path)]
 
 
+class _ReadingServer(NamedTuple):
+    """A server of one connection's own, which answers questions and writes nothing."""
+
+    process: subprocess.Popen[bytes]
+    address: Address
+
+
 class Embedded:
-    """Where the folder is full or read-only, a server of this connection's own answers questions and writes nothing."""
+    """The server of a folder. All connections share one, unless the folder is full or read-only."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._mutex = threading.Lock()
-        self._own: tuple[subprocess.Popen[bytes], Address] | None = None
+        self._reading: _ReadingServer | None = None
 
     def address(self) -> Address:
-        if self._own is None:
+        """Where the server listens. It is started if need be."""
+        if self._reading is None:
             try:
                 return _join(self._folder)
             except UnavailableError:
                 if not self._folder.obstacle() or is_held(self._folder.server_lock):
                     raise
         with self._mutex:
-            if self._own is None or self._own[0].returncode is not None:
+            if self._reading is None or self._reading.process.returncode is not None:
                 self.close()
                 if not self._folder.obstacle():
                     return _join(self._folder)
-                self._own = _start_reading(self._folder)
-            return self._own[1]
+                self._reading = _start_reading(self._folder)
+            return self._reading.address
 
     def close(self) -> None:
-        own, self._own = self._own, None
-        if own and own[0].stdin:
-            own[0].stdin.close()  # That ends it.
+        reading, self._reading = self._reading, None
+        if reading and reading.process.stdin:
+            reading.process.stdin.close()  # The server ends when its input does.
 
 
 def _join(folder: Folder) -> Address:
+    """The address of the server that all connections share."""
     try:
         with ExitStack() as stack:
             deadline = time.monotonic() + _START_SECONDS
@@ -86,6 +95,7 @@ def _wait(folder: Folder, deadline: float) -> None:
 
 
 def _await_server(folder: Folder, deadline: float) -> Address:
+    """Wait for the folder's server, and start it if none holds its lock. The caller holds the start lock."""
     server = None
     with ExitStack() as stack:
         while True:
@@ -98,7 +108,7 @@ def _await_server(folder: Folder, deadline: float) -> Address:
                     server = _start(folder, [], stdin=subprocess.DEVNULL, stderr=log)
                 assert server.stdout
                 stack.enter_context(server.stdout)
-                importlib.import_module("grpc")  # Needed next, and the wait is free.
+                importlib.import_module("grpc")  # It is needed next, and here the time costs nothing.
             elif server.returncode is not None:
                 assert server.stdout
                 raise _failure(folder, server.stdout.read())
@@ -106,18 +116,18 @@ def _await_server(folder: Folder, deadline: float) -> Address:
             _wait(folder, math.inf if server and server.returncode is None else deadline)
 
 
-def _start_reading(folder: Folder) -> tuple[subprocess.Popen[bytes], Address]:
+def _start_reading(folder: Folder) -> _ReadingServer:
     server = _start(folder, ["--read-only"], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
     assert server.stdout
     with server.stdout:
         said = server.stdout.readline()
     with suppress(ValueError):
-        return server, Address(**json.loads(said))
+        return _ReadingServer(server, Address(**json.loads(said)))
     raise _failure(folder, said)
 
 
 def _start(folder: Folder, options: list[str], **streams: Any) -> subprocess.Popen[bytes]:
-    """It says through a pipe why it cannot start, since its log may be on the disk that is full."""
+    """Start a server. If it fails it says why through a pipe, since its log may be on the disk that is full."""
     server = subprocess.Popen(
         [*server_command(folder), *options],
         stdout=subprocess.PIPE,

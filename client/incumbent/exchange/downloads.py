@@ -10,7 +10,7 @@ from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 
 if TYPE_CHECKING:
-    from incumbent.connection.bench import Bench
+    from incumbent.bench import Bench
 
 
 def fetch(

@@ -10,7 +10,7 @@ from incumbent_proto import scratch
 from incumbent_proto.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from incumbent.connection.bench import Bench
+    from incumbent.bench import Bench
 
 _TABLE_FORMATS = ("csv", "parquet")
 """These are written as one file, and the others as a folder."""

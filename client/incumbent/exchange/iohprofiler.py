@@ -10,7 +10,7 @@ from incumbent.exchange.tables import open_tables
 from incumbent_proto.errors import InputError
 
 if TYPE_CHECKING:
-    from incumbent.connection.bench import Bench
+    from incumbent.bench import Bench
 
 _FIRST_OWN_FUNCTION = 1001
 """Instances that belong to no function are numbered from here, clear of the numbers of the known suites."""

@@ -13,7 +13,7 @@ from incumbent_proto.messages import to_scalars
 from incumbent_proto.text import count
 
 if TYPE_CHECKING:
-    from incumbent.connection.bench import Bench
+    from incumbent.bench import Bench
 
 _HEAD_BYTES = 4096
 """The room that a message needs beside its table."""

@@ -10,7 +10,7 @@ from incumbent_proto import scratch, views
 from incumbent_proto.events import EVENT_FIELDS
 
 if TYPE_CHECKING:
-    from incumbent.connection.bench import Bench
+    from incumbent.bench import Bench
 
 TEXTS_NOT_FETCHED = "the logs and solutions were not fetched"
 _CONFIG: dict[str, Any] = {

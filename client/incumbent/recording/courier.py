@@ -1,7 +1,5 @@
 """Takes a journal's folder to the store, one batch at a time. A file goes only once it is acknowledged or set aside."""
 
-import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
@@ -20,7 +18,7 @@ from incumbent_proto.locks import is_held
 from incumbent_proto.text import count
 
 _BATCH_BYTES = 6 << 20
-_NAMED = 100
+_RUNS_NAMED = 100
 _TRIES = 3
 """A batch on which the server itself fails this often is set aside, so that it does not block the journal for ever."""
 
@@ -46,28 +44,36 @@ class _Part(NamedTuple):
 
 @dataclass
 class _Load:
+    """A batch, with what is needed to move on once the store has acknowledged it."""
+
     batch: pb.RecordRequest = field(default_factory=pb.RecordRequest)
     parts: list[_Part] = field(default_factory=list)
     size: int = 0
 
 
 class Courier:
-    """It carries what `owner` writes and what ended connections have left. One thread uses it at a time."""
+    """Carries what `owner` writes and what ended connections have left. One thread uses it at a time."""
 
     def __init__(self, channel: Channel, folder: Path, owner: str, *, is_alone: bool) -> None:
         """`is_alone` says that no other process takes the owner's segments."""
-        self._channel, self._folder, self._owner, self._is_alone = channel, folder, owner, is_alone
+        self._channel = channel
+        self._folder = folder
+        self._owner = owner
+        self._is_alone = is_alone
         self._owners = {owner}
         self.answers_for_all = False
         """Whether it is an error here if the results of other owners do not arrive."""
         self.has_seen_own = False
-        self._troubles: dict[Trouble, None] = {}
+        """Whether the owner has ever had a segment in the folder."""
         self.readers: dict[str, Reader] = {}
+        """For each writer, the place up to which the store has acknowledged its segments."""
+        self._troubles: dict[Trouble, None] = {}
         self._faults: set[Fault] = set()
         self._receipts = Receipts()
         self._failures = 0
 
     def adopt_orphans(self) -> None:
+        """From now on, also carry the segments of the owners that have ended."""
         owners = set(map(segments.owner_of, segments.listing(self._folder)))
         for owner in owners - self._owners:
             if not is_held(segments.owner_path(self._folder, owner)):
@@ -79,13 +85,13 @@ class Courier:
         for writer, listed in self._listing().items():
             if self._answers_for(writer) == own:
                 try:
-                    runs.update(waiting.runs_in(self._telling_losses(writer, listed)))
+                    runs.update(waiting.runs_in(self._unsent_items(writer, listed)))
                 except UnreadableError as error:
                     self._tell(str(error), is_error=own)
         return runs
 
     def carry(self, timeout: float) -> bool:
-        """Send one batch. True if more is to be sent."""
+        """Send one batch, and return whether more is to be sent."""
         load = self._gather()
         if load.size or load.batch.gone:
             response = self._send(load.batch, timeout)
@@ -97,7 +103,7 @@ class Courier:
             own = [part.reports for part in load.parts if self._answers_for(part.reader.writer)]
             self._take_response(load.batch, response, own)
         for part in load.parts:
-            self._settle(part)
+            self._advance(part)
         if load.size > _BATCH_BYTES:
             return True
         if self._receipts.need_checking:
@@ -105,6 +111,7 @@ class Courier:
         return False
 
     def carry_refused(self, path: Path, timeout: float) -> None:
+        """Send again a batch that the store has refused."""
         batch = waiting.read_refused(path)
         if batch is None:
             self._note_fault(Fault(path, Harm.FRAMES), own=True)
@@ -123,8 +130,8 @@ class Courier:
     def _tell(self, text: str, *, is_error: bool, advice: str = "") -> None:
         self._troubles[Trouble(text, is_error, advice)] = None
 
-    def _telling_losses(self, writer: str, listed: list[Segment]) -> Iterator[Item]:
-        """A writer's unsent items. What cannot be read is no run that waits, and must not pass for delivered."""
+    def _unsent_items(self, writer: str, listed: list[Segment]) -> Iterator[Item]:
+        """A writer's unsent items. Losses among them are told, since what cannot be read would pass for delivered."""
         for item in self._reader(writer).read(listed, ended=False):
             if isinstance(item, Fault) and item.loses_results and item not in self._faults:
                 self._tell(f"the journal {item.path} {item.harm.value}", is_error=self._answers_for(writer))
@@ -141,13 +148,15 @@ class Courier:
         return self.answers_for_all or segments.owner_of(writer) == self._owner
 
     def _reader(self, writer: str) -> Reader:
-        """A copy, so that the place stays where it is until the store has acknowledged."""
+        """A copy of the writer's reader, so that its place stays where it is until the store has acknowledged."""
         is_alone = self._is_alone and segments.owner_of(writer) == self._owner
         return copy(self.readers.get(writer)) or Reader(self._folder, writer, is_alone)
 
     def _gather(self) -> _Load:
-        load, found = _Load(), self._listing()
-        # In this order: whatever a writer has written is on disk by the time that its lock is free.
+        """Read the next batch from the writers' segments."""
+        load = _Load()
+        found = self._listing()
+        # All that a writer has written is there once its lock is free, so the folder is listed again after that.
         ended = {writer for writer in found if not is_held(segments.lock_path(self._folder, writer))}
         if ended:
             again = segments.listing(self._folder)
@@ -155,7 +164,8 @@ class Courier:
         for writer, listed in found.items():
             if load.size > _BATCH_BYTES:
                 break
-            reader, before = self._reader(writer), len(load.batch.reports)
+            reader = self._reader(writer)
+            before = len(load.batch.reports)
             faults: list[Fault] = []
             try:
                 is_done = _pack(reader.read(listed, ended=writer in ended), load, faults) and writer in ended
@@ -183,6 +193,7 @@ class Courier:
         return response
 
     def _take_response(self, batch: pb.RecordRequest, response: pb.RecordResponse, own: list[slice]) -> None:
+        """Act on refusals and warnings. `own` says which reports of the batch this connection answers for."""
         refusals = {remark.run: remark.text for remark in response.refusals}
         own_reports = [report for part in own for report in batch.reports[part]]
         if refusals:
@@ -194,17 +205,7 @@ class Courier:
     def _keep_refused(self, batch: pb.RecordRequest, refusals: dict[str, str], own: set[str]) -> None:
         reports = [report for report in batch.reports if report.run in refusals]
         kept = pb.RecordRequest(recorders=batch.recorders, reports=reports, gone=batch.gone)
-        aside = self._folder / segments.REFUSED
-        aside.mkdir(mode=0o700, exist_ok=True)
-        draft = aside / f"{time.time_ns()}.new"
-        try:
-            with draft.open("wb") as file:
-                file.write(kept.SerializeToString())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(draft.with_suffix(".batch"))
-        finally:
-            draft.unlink(missing_ok=True)
+        aside = waiting.write_refused(self._folder, kept).parent
         by_cause: dict[tuple[str, bool], list[str]] = {}
         for run, cause in refusals.items():
             by_cause.setdefault((cause, run in own), []).append(run)
@@ -214,17 +215,18 @@ class Courier:
             f"that folder. If it can, then send them again:\n  {again}"
         )
         for (cause, is_own), runs in by_cause.items():
-            self._tell(f"the store refused {_named(runs)}: {cause}", is_error=is_own, advice=advice)
+            self._tell(f"the store refused {_name_runs(runs)}: {cause}", is_error=is_own, advice=advice)
 
     def _check_receipts(self, timeout: float) -> None:
-        if lost := self._receipts.lost(lambda request: self._channel.call("Record", request, timeout=timeout)[0]):
+        lost = self._receipts.lost(lambda request: self._channel.call("Record", request, timeout=timeout)[0])
+        if lost:
             text = (
-                f"the store no longer has {_named(lost)} that it had acknowledged, as after a restore from a backup; "
-                "make them again"
+                f"the store no longer has {_name_runs(lost)} that it had acknowledged, "
+                "as after a restore from a backup; make them again"
             )
             self._tell(text, is_error=True)
 
-    def _settle(self, part: _Part) -> None:
+    def _advance(self, part: _Part) -> None:
         """Take the reader's new place, and clear away the files behind it."""
         writer = part.reader.writer
         self.readers[writer] = part.reader
@@ -267,7 +269,7 @@ class Courier:
 
 
 def _pack(items: Iterator[Item], load: _Load, faults: list[Fault]) -> bool:
-    """Add items until the batch is full. True if that was all of them."""
+    """Add items until the batch is full, and return whether that was all of them."""
     batch = load.batch
     for item in items:
         if isinstance(item, bytes):
@@ -282,7 +284,7 @@ def _pack(items: Iterator[Item], load: _Load, faults: list[Fault]) -> bool:
     return True
 
 
-def _named(runs: list[str]) -> str:
+def _name_runs(runs: list[str]) -> str:
     """Like "2 runs (1f0c22ab, 90e1d3c4)", with ids as long as `incumbent runs` shows them."""
-    more = f", and {len(runs) - _NAMED:,} more" if len(runs) > _NAMED else ""
-    return f"{count(len(runs), 'run')} ({', '.join(run[:8] for run in runs[:_NAMED])}{more})"
+    more = f", and {len(runs) - _RUNS_NAMED:,} more" if len(runs) > _RUNS_NAMED else ""
+    return f"{count(len(runs), 'run')} ({', '.join(run[:8] for run in runs[:_RUNS_NAMED])}{more})"

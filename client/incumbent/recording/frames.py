@@ -17,9 +17,10 @@ from zlib import crc32
 from google.protobuf.message import DecodeError
 
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 
-MAGIC, FIRST_MAGIC = b"INCJRNL2", b"INCJRNL1"
+MAGIC = b"INCJRNL2"
+FIRST_MAGIC = b"INCJRNL1"
 START = 16
 """Where the first frame stands."""
 
@@ -42,7 +43,8 @@ TRACE = struct.Struct("<24sQ")
 
 _PIECE = 5120
 """For more bytes, `crc32` lets go of the interpreter. A solver's thread that does so often starves the shipper's."""
-_FIRST_HEAD, _FIRST_GROWING = struct.Struct("<II"), 2**32 - 1
+_FIRST_HEAD = struct.Struct("<II")
+_FIRST_GROWING = 2**32 - 1
 _FIRST_CANDIDATE = re.compile(rb"[\x01\x02]\0\0\0")
 _RUN_ID = re.compile(rb"[0-9a-f]{24}")
 _BLANK = bytes(2 * EVENT.size)
@@ -58,16 +60,18 @@ class Frame(NamedTuple):
 
 
 def seal(kind: int, payload: bytes) -> int:
+    """One word, with the payload's length in its low half and a checksum of kind and payload in its high half."""
     if len(payload) <= _PIECE:
-        return len(payload) | crc32(payload, kind) << 32
+        return len(payload) | (crc32(payload, kind) << 32)
     checksum = kind
     for start in range(0, len(payload), _PIECE):
         checksum = crc32(payload[start : start + _PIECE], checksum)
-    return len(payload) | checksum << 32
+    return len(payload) | (checksum << 32)
 
 
 def padded(offset: int) -> int:
-    return offset + 7 & -8
+    """The offset, rounded up to a multiple of 8."""
+    return (offset + 7) // 8 * 8
 
 
 class Contents:
@@ -76,7 +80,7 @@ class Contents:
     def __init__(self, data: mmap) -> None:
         self._data = data
         with memoryview(data)[len(MAGIC) : START].cast("Q") as header:
-            complete = header[0]  # One load, so the writer cannot be halfway through changing it.
+            complete = header[0]  # This is one load, so the writer cannot be halfway through changing it.
         magic = data[: len(MAGIC)]
         self.is_from_later_release = bool(re.fullmatch(rb"INCJRNL[3-9]", magic))
         self.has_seals = magic == MAGIC or data.find(MARK) >= 0
@@ -97,37 +101,45 @@ class Contents:
             if frame is None:
                 frame = next(filter(None, map(frame_at, self._candidates(at, limit))), None)
                 if frame or at < self._complete:
-                    yield Frame(DAMAGE, at, at, frame.at if frame else self._complete & -8)
+                    yield Frame(DAMAGE, at, at, frame.at if frame else self._complete // 8 * 8)
                 if frame is None:
                     return
             yield frame
             at = padded(frame.end)
 
     def _candidates(self, after: int, limit: int) -> Iterator[int]:
+        """The offsets at which a frame may start again after damage."""
         if self.has_seals:
-            found = after + 1
-            while (found := self._data.find(MARK, found + 1, limit)) >= 0:
-                yield found - 1
+            mark = self._data.find(MARK, after + 2, limit)
+            while mark >= 0:
+                yield mark - 1  # The byte of its kind comes before a frame's mark.
+                mark = self._data.find(MARK, mark + 1, limit)
         else:
             places = [match.start() for match in _FIRST_CANDIDATE.finditer(self._data, after + 8, self._complete)]
             yield from (place for place in places if place == padded(place))
 
     def _sealed_frame(self, at: int) -> Frame | None:
-        data, start = self._data, at + HEAD.size
+        """The sound frame at this offset, if there is one."""
+        data = self._data
+        start = at + HEAD.size
         if start > len(data):
             return None
-        kind, mark, found = HEAD.unpack_from(data, at)
+        kind, mark, stored_seal = HEAD.unpack_from(data, at)
         if mark != MARK:
             return None
-        if found == GROWING:
+        if stored_seal == GROWING:
             # After a power cut, a frame can look unsealed although others follow it.
             sound = kind == EVENTS and data.find(MARK, start, self._complete) < 0
             return self._unsealed_events(at, start, self._complete) if sound else None
-        end = start + (found & 0xFFFFFFFF)
-        return Frame(kind, at, start, end) if end <= len(data) and seal(kind, data[start:end]) == found else None
+        end = start + (stored_seal & 0xFFFFFFFF)
+        if end > len(data) or seal(kind, data[start:end]) != stored_seal:
+            return None
+        return Frame(kind, at, start, end)
 
     def _first_format_frame(self, at: int) -> Frame | None:
-        data, start = self._data, at + _FIRST_HEAD.size
+        """The frame at this offset, if it looks sound."""
+        data = self._data
+        start = at + _FIRST_HEAD.size
         if start > self._complete:
             return None
         kind, length = _FIRST_HEAD.unpack_from(data, at)

@@ -98,8 +98,18 @@ class Tracker:
     """A run's best objective, best bound and clocks. It writes each improvement to the journal."""
 
     __slots__ = (
-        *("_bound", "_cursor", "_has_own_clock", "_journal", "_zero"),
-        *("cost", "counter", "last_seconds", "reported_evaluations", "sign", "target", "trace"),
+        "_bound",
+        "_cursor",
+        "_has_own_clock",
+        "_journal",
+        "_zero",
+        "cost",
+        "counter",
+        "last_seconds",
+        "reported_evaluations",
+        "sign",
+        "target",
+        "trace",
     )
 
     def __init__(self, journal: "Journal", sign: float, target: float | None) -> None:
@@ -114,7 +124,7 @@ class Tracker:
         self.last_seconds = 0.0
         self.reported_evaluations = _NAN
         """The highest count that the solver itself has reported."""
-        self.counter: Counter | None = None
+        self.counter: EvaluationCounter | None = None
         self._has_own_clock = False
         self._zero = 0
 
@@ -190,7 +200,7 @@ class Tracker:
         return bound
 
 
-class Counter:
+class EvaluationCounter:
     """Counts the calls of wrapped functions, and ends them when the budget is spent.
 
     Each call takes a ticket from an iterator. That counts it and checks the budget in one atomic step, with no lock.

@@ -13,6 +13,7 @@ from incumbent_proto import pb
 
 
 def describe_process(jobs: int) -> pb.Recorder:
+    """The machine, user, software and commit of this process, as far as they can be found out."""
     recorder = pb.Recorder(
         host=platform.node(),
         cpu=platform.machine(),
@@ -34,9 +35,12 @@ def describe_process(jobs: int) -> pb.Recorder:
 
 def _packages() -> list[str]:
     """The imported packages that state a version."""
-    return sorted(
-        f"{name} {version}"
-        for name, module in sys.modules.copy().items()
-        if "." not in name and name not in sys.stdlib_module_names and not name.startswith("_")
-        if isinstance(version := getattr(module, "__dict__", {}).get("__version__"), str)
-    )
+    found = []
+    for name, module in sys.modules.copy().items():
+        if "." in name or name in sys.stdlib_module_names or name.startswith("_"):
+            continue
+        # Asking a lazy module for an attribute could make it import more.
+        version = getattr(module, "__dict__", {}).get("__version__")
+        if isinstance(version, str):
+            found.append(f"{name} {version}")
+    return sorted(found)

@@ -13,16 +13,21 @@ from incumbent.recording import segments
 from incumbent.recording.frames import CONTINUED, DAMAGE, EVENTS, MESSAGE, START, TRACE, Contents, padded
 from incumbent.recording.segments import Segment
 from incumbent_proto.errors import DeliveryError
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 
 
 class Events(NamedTuple):
+    """Consecutive events of one run."""
+
     run: str
     first: int
+    """How many of the run's events come before these."""
     packed: bytes
 
 
 class Harm(Enum):
+    """What is wrong with a file, as the end of a sentence about it."""
+
     HEADER = "has a damaged header"
     COPY = "is a stray copy"
     FRAMES = "is damaged or cut short"
@@ -43,6 +48,7 @@ class UnreadableError(DeliveryError):
 
 
 Item = bytes | Events | Fault
+"""What reading gives. Bytes are a serialised message."""
 
 
 @dataclass(slots=True)
@@ -58,11 +64,15 @@ class Reader:
     offset: int = START
     """How far it has read. That is inside the frame at `frame`, if that frame may still grow."""
     is_continued: bool = False
+    """Whether it has read to the frame that says that another segment follows."""
 
     def read(self, listed: list[Segment], *, ended: bool) -> Iterator[Item]:
         """What has not been read yet. `ended` says that the writer had ended before its segments were `listed`."""
-        ahead = [each for each in listed if (ended or not each.is_copy) and (not self.segment or each >= self.segment)]
-        wanted = self.segment.number + self.is_continued if self.segment else 0
+        ahead = [each for each in listed if ended or not each.is_copy]
+        wanted = 0
+        if self.segment:
+            ahead = [each for each in ahead if each >= self.segment]
+            wanted = self.segment.number + 1 if self.is_continued else self.segment.number
         for segment, following in zip_longest(ahead, ahead[1:]):
             if segment.number > wanted:
                 if not ended and self._path(wanted).exists():
@@ -70,7 +80,8 @@ class Reader:
                 yield from self._missing(segment.number - 1)
             if segment != self.segment:
                 self.go_to(segment)
-            yield from self._read_segment(segment, ended, is_last=not following or following.number == segment.number)
+            is_last = following is None or following.number == segment.number
+            yield from self._read_segment(segment, ended=ended, is_last=is_last)
             wanted = segment.number + 1
         if not ahead and (ended or not self.is_continued):
             yield from self._missing(max(wanted, segments.first_undelivered(self.folder, self.writer) or 0))
@@ -78,7 +89,10 @@ class Reader:
             yield from self._missing(wanted)
 
     def go_to(self, segment: Segment | None) -> None:
-        self.segment, self.frame, self.offset, self.is_continued = segment, START, START, False
+        """Go to the start of a segment."""
+        self.segment = segment
+        self.frame = self.offset = START
+        self.is_continued = False
 
     def passed(self, listed: list[Segment]) -> list[Segment]:
         """The segments that it has read and left behind."""
@@ -88,15 +102,20 @@ class Reader:
         return segments.segment_path(self.folder, self.writer, number)
 
     def _missing(self, number: int) -> Iterator[Fault]:
-        """A fault, unless another process may have delivered that segment."""
-        first = segments.first_undelivered(self.folder, self.writer)
-        # The first format does not say what has been delivered, but that is deleted in order.
-        is_lost = number >= first if first is not None else bool(self.segment and self.segment.path.exists())
-        if is_lost or self.is_alone:
+        """The fault for a segment that is not there, unless another process may have delivered it."""
+        if self.is_alone or self._is_undelivered(number):
             yield Fault(self._path(number), Harm.MISSING)
 
-    def _read_segment(self, segment: Segment, ended: bool, *, is_last: bool) -> Iterator[Item]:
+    def _is_undelivered(self, number: int) -> bool:
+        first = segments.first_undelivered(self.folder, self.writer)
+        if first is not None:
+            return number >= first
+        # The first format does not say what has been delivered, but its segments are deleted in order.
+        return self.segment is not None and self.segment.path.exists()
+
+    def _read_segment(self, segment: Segment, *, ended: bool, is_last: bool) -> Iterator[Item]:
         path = segment.path
+        is_finished = ended or not is_last
         try:
             with path.open("rb") as file:
                 is_stub = os.fstat(file.fileno()).st_size < START
@@ -109,7 +128,7 @@ class Reader:
         if segment.is_copy:
             yield Fault(path, Harm.COPY)
         if data is None:
-            if ended or not is_last:
+            if is_finished:
                 yield Fault(path, Harm.FRAMES)
             return
         with data:
@@ -120,8 +139,8 @@ class Reader:
                 yield Fault(path, Harm.HEADER)
             if not contents.has_sound_length and (ended or contents.has_seals):
                 yield Fault(path, Harm.FRAMES)
-            if contents.has_sound_length or ended or not is_last:
-                yield from self._read_frames(path, data, contents, finished=ended or not is_last)
+            if contents.has_sound_length or is_finished:
+                yield from self._read_frames(path, data, contents, finished=is_finished)
         if contents.has_seals and not is_last and not self.is_continued and not segment.is_copy:
             yield Fault(path, Harm.FRAMES)
 

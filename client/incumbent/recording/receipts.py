@@ -8,6 +8,8 @@ _AT_ONCE = 100_000
 
 
 class Receipts:
+    """The runs whose ends were acknowledged. They need checking whenever the server has started anew."""
+
     def __init__(self) -> None:
         self._server = ""
         self._ended: list[str] = []
@@ -16,7 +18,8 @@ class Receipts:
 
     def is_from_new_server(self, response: pb.RecordResponse) -> bool:
         """Whether the server has started anew since its last response, perhaps on a store that was restored."""
-        earlier, self._server = self._server, response.server or self._server
+        earlier = self._server
+        self._server = response.server or earlier
         is_new = earlier not in ("", self._server)
         self.need_checking |= is_new
         return is_new

@@ -10,15 +10,19 @@ from incumbent_proto.messages import to_float
 
 
 def as_float(value: Any) -> float:
-    """A number, a NumPy or tensor scalar, a container of exactly one of them, or one with its gradient. None is NaN."""
+    """The float in a number, a NumPy or tensor scalar, a container of one, or a pair of one and its gradient.
+
+    None is NaN.
+    """
     try:
         if isinstance(value, (float, int, Real)):
             return to_float(value)
         if value is None:
             return math.nan
         if isinstance(value, list | tuple):
-            with_gradient = len(value) == 2 and getattr(value[1], "shape", isinstance(value[1], list))
-            (only,) = value[:1] if with_gradient else value
+            if len(value) == 2 and _is_vector(value[1]):
+                return as_float(value[0])
+            (only,) = value
             return as_float(only)
         if hasattr(value, "filled"):  # NumPy's masked value would read as 0.
             value = value.astype(float).filled(math.nan)
@@ -31,8 +35,13 @@ def as_float(value: Any) -> float:
         ) from None
 
 
+def _is_vector(value: Any) -> bool:
+    """Whether it is a list or an array. The shape of a NumPy scalar is empty."""
+    return bool(value.shape) if hasattr(value, "shape") else isinstance(value, list)
+
+
 def encode_solution(solution: Any) -> bytes:
-    """A snapshot, since solvers go on changing what they have reported."""
+    """The solution as JSON. It is encoded at once, since solvers go on changing what they have reported."""
     from msgspec import json
 
     try:

@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, TypeVar, cast
 
 from incumbent.recording.budget import Budget, BudgetSpent
-from incumbent.recording.hot_path import Counter, Tracker
+from incumbent.recording.hot_path import EvaluationCounter, Tracker
 from incumbent.recording.journal import Journal
 from incumbent.recording.reported import as_float, decode_solution, encode_solution
 from incumbent_proto import pb
@@ -132,7 +132,7 @@ class Run:
         """
         counter = self._tracker.counter
         if counter is None:
-            counter = self._tracker.counter = Counter(self._tracker, self.budget, self._spent)
+            counter = self._tracker.counter = EvaluationCounter(self._tracker, self.budget, self._spent)
         if batch and solution:
             raise InputError("a batch has no single solution; report it with run.report(objective, solution=…)")
         if batch:

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from incumbent_proto.locks import is_abandoned
 
-REFUSED, DAMAGED = "refused", "damaged"
+REFUSED = "refused"
+DAMAGED = "damaged"
 _WRITER = re.compile(r"[0-9a-z]+-[0-9a-f]{16}")
 _NAME = re.compile(rf"({_WRITER.pattern})\.([0-9]{{8}})")
 _LOCK_NAME = re.compile(r"([0-9a-f]{16}-[0-9a-f]{16})\.lock")
@@ -69,7 +70,7 @@ def store_of(folder: Path, owner: str) -> str | None:
 
 
 def first_undelivered(folder: Path, writer: str) -> int | None:
-    """None if the writer has been cleared away, or is of the first format."""
+    """The number of the first segment that must be there. None if the writer is cleared away or of the first format."""
     try:
         size = lock_path(folder, writer).stat().st_size
     except OSError:
@@ -99,11 +100,17 @@ def listing(folder: Path) -> dict[str, list[Segment]]:
     found: dict[str, list[Segment]] = {}
     for name in names:
         if name.endswith(".segment"):
-            parts = _NAME.search(name)
-            writer, number = (parts[1], int(parts[2])) if parts else (name, 0)
-            is_copy = not parts or name != f"{parts[0]}.segment"
-            found.setdefault(writer, []).append(Segment(number, is_copy, folder / name))
+            writer, segment = _parse_name(folder / name)
+            found.setdefault(writer, []).append(segment)
     for lock in filter(None, map(_LOCK_NAME.fullmatch, names)):
         if lock[1] not in found and is_abandoned(folder / lock[0]):
             found[lock[1]] = []
     return {writer: sorted(found[writer]) for writer in sorted(found)}
+
+
+def _parse_name(path: Path) -> tuple[str, Segment]:
+    """The writer and the segment that a file's name stands for. A file that names no writer is its own."""
+    parts = _NAME.search(path.name)
+    if parts is None:
+        return path.name, Segment(number=0, is_copy=True, path=path)
+    return parts[1], Segment(number=int(parts[2]), is_copy=path.name != f"{parts[0]}.segment", path=path)

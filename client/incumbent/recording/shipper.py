@@ -18,23 +18,28 @@ from incumbent_proto.errors import AccessError, DeliveryError, Error, InputError
 from incumbent_proto.locks import Lock, is_abandoned
 from incumbent_proto.text import count, for_terminal
 
-_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_PAUSE = 0.1
+_LONGEST_PAUSE = 5.0
 _CALL_SECONDS = 120
-_SHOWN = 10
-FOREIGN = "a worker process can record through its parent's connection, but must connect() itself to ask questions"
+_TROUBLES_SHOWN = 10
+WORKERS_CANNOT_ASK = (
+    "a worker process can record through its parent's connection, but must connect() itself to ask questions"
+)
 
 
 class Shipper:
     """Ships what its connection and that connection's children write, and what ended connections have left."""
 
     def __init__(self, channel: Channel, folder: Path) -> None:
-        self._channel, self._folder, self._owner = channel, folder, os.urandom(8).hex()
+        self._channel = channel
+        self._folder = folder
+        self._owner = os.urandom(8).hex()
         self.journal = Journal(folder, self._owner)
         self._lock = self._claim()
         self._courier = Courier(channel, folder, self._owner, is_alone=self._lock is not None)
         self._errors: list[Trouble] = []
         self._warned: set[str] = set()
-        self._gave_up = -math.inf
+        self._gave_up_at = -math.inf
         self._busy = threading.Lock()
         self._closed = threading.Event()
         self._pid = os.getpid()
@@ -63,14 +68,16 @@ class Shipper:
     def flush(self, patience: float) -> None:
         """Deliver all that has been written, retrying for `patience` seconds."""
         if self._pid != os.getpid():
-            raise InputError(FOREIGN)
+            raise InputError(WORKERS_CANNOT_ASK)
         self.check()
         cause = self._ship_all(patience)
         self.check()
-        own = others = set[str]()
-        if cause is not None:
-            self._gave_up = time.monotonic()
-            own, others = self._courier.unsent(own=True), self._courier.unsent(own=False)
+        if cause is None:
+            self._tell_troubles()
+            return
+        self._gave_up_at = time.monotonic()
+        own = self._courier.unsent(own=True)
+        others = self._courier.unsent(own=False)
         self._tell_troubles()
         if others:
             self._warn(f"results of up to {count(len(others), 'run')} from earlier wait in {self._folder}: {cause}")
@@ -83,11 +90,11 @@ class Shipper:
             )
 
     def deliver(self, patience: float, *, refused: bool) -> None:
-        """As `flush`, but what ended connections have left counts as this one's own, and any loss is an error now."""
+        """Flush, counting what ended connections have left as this one's own, and raise an error for any loss."""
         self._courier.answers_for_all = True
         try:
             again = waiting.refused_files(self._folder) if refused else []
-            self.flush(patience)  # First, since a refused part may follow on one that waits.
+            self.flush(patience)  # This comes first, since a refused part may follow on one that waits.
             for path in again:
                 with self._busy:
                     self._courier.carry_refused(path, patience)
@@ -97,10 +104,11 @@ class Shipper:
         self._raise_errors()
 
     def close(self, patience: float) -> None:
+        """Deliver what is left, and raise `DeliveryError` for all that has not arrived since the connection opened."""
         if self._closed.is_set() or self._pid != os.getpid():
             return
         self._closed.set()
-        if time.monotonic() - self._gave_up < 5:  # It has just waited, and need not take all that time twice.
+        if time.monotonic() - self._gave_up_at < 5:  # It has just waited, and need not take all that time twice.
             patience = min(patience, 1)
         try:
             try:
@@ -117,14 +125,16 @@ class Shipper:
     def _raise_errors(self) -> None:
         errors, self._errors = self._errors, []
         if errors:
-            raise DeliveryError(_told(errors))
+            raise DeliveryError(_describe(errors))
 
     def _has_sent_own_journal(self) -> bool:
         reader = self._courier.readers.get(self.journal.name)
-        return bool(reader and reader.segment and (reader.segment.number, reader.offset) == self.journal.position)
+        if reader is None or reader.segment is None:
+            return False
+        return (reader.segment.number, reader.offset) == self.journal.position
 
     def _claim(self) -> Lock | None:
-        """None where nothing can be written. Questions can be asked all the same."""
+        """Take the owner's lock. Where nothing can be written there is none, but questions can still be asked."""
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = Lock(segments.owner_path(self._folder, self._owner))
@@ -135,7 +145,7 @@ class Shipper:
         return lock
 
     def _leave(self) -> None:
-        """An owner's file stays for as long as its results wait, since it says which store they are for."""
+        """Clear away the files of ended owners, apart from those that name the store for results that still wait."""
         lock, self._lock = self._lock, None
         if lock:
             lock.close()
@@ -148,7 +158,7 @@ class Shipper:
                     path.unlink(missing_ok=True)
 
     def _ship_all(self, patience: float) -> str | None:
-        """Returns why it could not, if so."""
+        """Send batches until none is left. Returns None then, or else the cause of giving up."""
         deadline = time.monotonic() + patience
         cause = "the server does not answer"
         while time.monotonic() < deadline and self._busy.acquire(timeout=max(deadline - time.monotonic(), 0)):
@@ -173,7 +183,7 @@ class Shipper:
     def _ship_forever(self) -> None:
         pause = _PAUSE
         while not self._closed.wait(pause):
-            pause = min(2 * pause + _PAUSE, _LONGEST_PAUSE)
+            pause = min(2 * pause + _PAUSE, _LONGEST_PAUSE)  # This holds unless a batch gets through.
             lock = self._lock
             if lock and lock.removed():
                 continue  # What the folder holds now is not what was written to it.
@@ -181,7 +191,7 @@ class Shipper:
                 pause = 0 if self._courier.carry(_CALL_SECONDS) else _PAUSE
 
     def _sync(self) -> None:
-        """What has to wait for long should survive a power cut."""
+        """Write the segments to disk, since what has to wait for long should survive a power cut."""
         with suppress(OSError):
             for path in self._folder.glob(f"{self._owner}-*.segment"):
                 with path.open("r+b") as file:
@@ -192,8 +202,9 @@ class Shipper:
         self._errors += [trouble for trouble in troubles if trouble.is_error]
         # Closing raises the errors, and they are warned of only if that may be far off.
         closes_soon = self._closed.is_set() or self._courier.answers_for_all
-        if warned := [trouble for trouble in troubles if not (trouble.is_error and closes_soon)]:
-            self._warn(_told(warned))
+        warned = [trouble for trouble in troubles if not (trouble.is_error and closes_soon)]
+        if warned:
+            self._warn(_describe(warned))
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:
@@ -201,16 +212,20 @@ class Shipper:
             warnings.warn(for_terminal(text), stacklevel=6)
 
 
-def _told(troubles: list[Trouble]) -> str:
+def _describe(troubles: list[Trouble]) -> str:
+    """A line for each trouble, and then each piece of advice once."""
     texts = list(dict.fromkeys(trouble.text for trouble in troubles))
-    if len(texts) > _SHOWN:
-        texts[_SHOWN:] = [f"… and {len(texts) - _SHOWN:,} more like these"]
-    return "\n".join([*texts, *dict.fromkeys(trouble.advice for trouble in troubles if trouble.advice)])
+    if len(texts) > _TROUBLES_SHOWN:
+        texts[_TROUBLES_SHOWN:] = [f"… and {len(texts) - _TROUBLES_SHOWN:,} more like these"]
+    advice = dict.fromkeys(trouble.advice for trouble in troubles if trouble.advice)
+    return "\n".join([*texts, *advice])
 
 
 def _pause_for_fork() -> None:
-    """gRPC prepares for a fork only while no call is under way."""
-    _PAUSED.extend(shipper for shipper in list(_SHIPPERS) if shipper._busy.acquire(timeout=1))
+    """Hold up all shipping, because gRPC prepares for a fork only while no call is under way."""
+    for shipper in list(_SHIPPERS):
+        if shipper._busy.acquire(timeout=1):
+            _PAUSED.append(shipper)
 
 
 def _resume() -> None:

@@ -1,5 +1,7 @@
 """Finds the results on this machine that no process is delivering, and says how to deliver them."""
 
+import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,10 +35,14 @@ class Waiting:
 
     @property
     def waits(self) -> bool:
+        """Whether the folder holds anything that is still to be delivered."""
         return bool(self.runs or self.unreadable)
 
     def describe(self, here: str | None = None) -> str:
-        """`here` is a store that the results may be meant for, even if they were recorded under another name."""
+        """Say what the folder holds, and what to do about it.
+
+        `here` is a store that the results may be meant for, even if they were recorded under another name.
+        """
         lines = []
         if self.waits:
             what = f"Results of up to {count(self.runs, 'run')}" if self.runs else "Files that could not be read"
@@ -83,8 +89,23 @@ def refused_files(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"{segments.REFUSED}/*.batch"))
 
 
+def write_refused(folder: Path, batch: pb.RecordRequest) -> Path:
+    """Keep a batch that the store has refused. It is on disk when this returns, so that its segments may go."""
+    aside = folder / segments.REFUSED
+    aside.mkdir(mode=0o700, exist_ok=True)
+    draft = aside / f"{time.time_ns()}.new"
+    try:
+        with draft.open("wb") as file:
+            file.write(batch.SerializeToString())
+            file.flush()
+            os.fsync(file.fileno())
+        return draft.replace(draft.with_suffix(".batch"))
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def read_refused(path: Path) -> pb.RecordRequest | None:
-    """None if the file is damaged."""
+    """The batch in a file of `write_refused`, or None if that is damaged."""
     if not 0 < path.stat().st_size <= limits.MESSAGE_BYTES:
         return None
     try:

@@ -6,7 +6,6 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,12 @@ from incumbent.asking.answer import FORMATS, Answer
 from incumbent.connection.channel import PATIENCE, Channel
 from incumbent.experiment import Experiment
 from incumbent.instance import Instance
-from incumbent.recording import places, segments, waiting
+from incumbent.recording import places
 from incumbent.recording.shipper import Shipper
+from incumbent.recording.stranded import StrandedResults
 from incumbent.recording.waiting import Waiting
 from incumbent_proto import limits, pb, scratch
-from incumbent_proto.errors import ConflictError, DeliveryError, Error, InputError, NotFoundError, UnavailableError
+from incumbent_proto.errors import ConflictError, Error, InputError, NotFoundError, UnavailableError
 from incumbent_proto.folder import Folder
 from incumbent_proto.messages import Sense, fill, to_sense
 from incumbent_proto.text import for_terminal, storable
@@ -47,23 +47,26 @@ def connect(store: Store = None, *, token: str | None = None, patience: float | 
 
 
 def store_or_default(store: Store) -> str:
+    """The store that is named, or else the one of the environment, or else `.incumbent`."""
     if store == "":
         raise InputError("the store's name is empty; leave it out to use the default")
     return os.fspath(store or os.environ.get("INCUMBENT_STORE") or ".incumbent")
 
 
 class Bench:
-    """Use it in a `with` block, or call `close`."""
+    """A connection to a store, from `connect`. Use it in a `with` block, or call `close`."""
 
     def __init__(self, channel: Channel) -> None:
-        self.channel, self._patience, self.closed = channel, channel.patience, False
+        self.channel = channel
+        self.closed = False
+        self._patience = channel.patience
         if channel.folder:
             _create(channel.folder)
         (opened,) = channel.call("Open", pb.OpenRequest(), timeout=self._patience)
         self._folder = channel.folder.journal if channel.folder else places.for_address(opened.store)
         self._shipper = Shipper(channel, self._folder)
         self.journal = self._shipper.journal
-        self._has_looked_around = False
+        self._stranded = StrandedResults(channel, self._folder, self.journal.owner)
         if channel.folder:
             places.remember(self._folder)
         self._shipper.start()
@@ -85,10 +88,7 @@ class Bench:
         limits.check_name("experiment", name)
         declaration = pb.DeclareRequest(experiment=name, sense=to_sense(sense))
         if instances is not None:
-            listed = [instances] if isinstance(instances, str) else instances
-            pool = [item if isinstance(item, Instance) else Instance(name=str(item)) for item in listed]
-            if not pool:
-                raise InputError("`instances` is empty; leave it out to keep the experiment's pool as it is")
+            pool = _pool(instances)
             declaration.instances.extend(item.message() for item in pool)
             declaration.design.pool.extend(item.name for item in pool)
             fill(declaration.design, {"seed": seed})
@@ -126,7 +126,8 @@ class Bench:
         from incumbent_adapters.running.runner import Options, run_experiment
 
         options = Options(jobs=jobs, set=set, until_decided=until_decided, margin=margin, shard=shard, dask=dask)
-        return self.experiment(run_experiment(lambda: self, experiment, options, progress=progress).experiment)
+        outcome = run_experiment(lambda: self, experiment, options, progress=progress)
+        return self.experiment(outcome.experiment)
 
     def import_table(self, table: Any, experiment: str, **options: Any) -> Experiment:
         """Import a data frame, an Arrow table or a dict of columns. The options are those of `incumbent import`."""
@@ -137,7 +138,7 @@ class Bench:
         from incumbent_adapters.importing.importer import import_results
 
         sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        imported = import_results(self, sources, experiment, queries.checked(queries.Import, **options))
+        imported = import_results(self, sources, experiment, queries.build(queries.Import, **options))
         for note in imported.notes:
             warnings.warn(for_terminal(note), stacklevel=2)
         return self.experiment(imported.experiments[0])
@@ -156,7 +157,7 @@ class Bench:
     def flush(self, patience: float | None = None) -> None:
         """Wait until the server has acknowledged everything that has been recorded."""
         self._shipper.flush(patience or self._patience)
-        self._warn_of_stranded()
+        self._stranded.warn_once()
 
     def check_journal(self) -> None:
         """Raise `DeliveryError` if the journal has been removed or replaced, as with the store's folder."""
@@ -170,8 +171,8 @@ class Bench:
         """
         if source == "":
             raise InputError("--from is empty; `incumbent deliver` lists the folders in which results wait")
-        self._has_looked_around = True
-        folder = self._folder if source is None else self._journal_in(Path(source))
+        self._stranded.needs_warning = False
+        folder = self._folder if source is None else self._stranded.journal_in(Path(source))
         self._shipper.deliver(self._patience, refused=refused and folder == self._folder)
         if folder != self._folder:
             shipper = Shipper(self.channel, folder)
@@ -179,19 +180,7 @@ class Bench:
                 shipper.deliver(self._patience, refused=refused)
             finally:
                 shipper.close(self._patience)
-        folders = dict.fromkeys([self._folder, folder, *places.of_folders(), *places.of_addresses()])
-        found = [
-            replace(each, store=self.channel.name) if each.folder == self._folder else each
-            for each in waiting.survey(folders, self.journal.owner)
-        ]
-        if source is None:
-            stranded = list(filter(self._may_be_for_this_store, found))
-        else:
-            stranded = [each for each in found if each.waits and each.folder == folder]
-        if stranded:
-            texts = [each.describe(self.channel.name if each in stranded else None) for each in found]
-            raise DeliveryError("\n".join(["results that may be meant for this store are not delivered", *texts]))
-        return found
+        return self._stranded.check_delivered(None if source is None else folder)
 
     def close(self) -> None:
         """Deliver what is waiting. Raises `DeliveryError` if any results have not arrived."""
@@ -199,49 +188,16 @@ class Bench:
         atexit.unregister(self._close_at_exit)
         try:
             self._shipper.close(self._patience)
-            self._warn_of_stranded()
+            self._stranded.warn_once()
         finally:
             self.channel.close()
 
-    def _warn_of_stranded(self) -> None:
-        """Results can wait for a served store under another id or host name, where no connection looks by itself."""
-        if self._has_looked_around or self.channel.folder:
-            return
-        self._has_looked_around = True
-        for each in waiting.survey(folder for folder in places.of_addresses() if folder != self._folder):
-            if self._may_be_for_this_store(each):
-                warnings.warn(for_terminal(each.describe(self.channel.name)), stacklevel=3)
-
-    def _journal_in(self, path: Path) -> Path:
-        """The journal that a user means: that folder, or the one in that store's folder."""
-        path = path.expanduser().resolve()
-        for folder in (Folder(path).journal, path):
-            if folder == self._folder.resolve():
-                return self._folder
-            if folder.is_dir() and (segments.has_writers(folder) or waiting.refused_files(folder)):
-                return folder
-        raise NotFoundError(f"nothing waits in {path}; `incumbent deliver` lists the folders in which results do")
-
-    def _may_be_for_this_store(self, found: Waiting) -> bool:
-        """A store that was restored from an archive has a new id, and perhaps a new address too."""
-        if not found.waits or found.store in (None, self.channel.name):
-            return found.waits
-        if found.folder == Folder(Path(str(found.store))).journal:
-            return False  # It lies in another store's folder.
-        return found.folder.name == self._folder.name or any(map(self._has_experiment, found.experiments))
-
-    def _has_experiment(self, name: str) -> bool:
-        try:
-            self.channel.call("Open", pb.OpenRequest(experiment=name), timeout=self._patience)
-        except Error:
-            return False
-        return True
-
-    def _close_at_exit(self, leaving: object = "") -> None:
+    def _close_at_exit(self, error_in_flight: object = "") -> None:
+        """Close, and print an error in place of raising it, unless the error in flight already says the same."""
         try:
             self.close()
         except Error as error:
-            if str(error).partition(":")[0] != str(leaving).partition(":")[0]:  # Unless that says the same.
+            if str(error).partition(":")[0] != str(error_in_flight).partition(":")[0]:
                 print(f"incumbent: {error}", file=sys.stderr)
 
     def __enter__(self) -> "Bench":
@@ -252,6 +208,14 @@ class Bench:
             self.close()
         else:
             self._close_at_exit(error)  # A delivery error must not hide the error that is on its way out.
+
+
+def _pool(instances: Iterable[str | Instance]) -> list[Instance]:
+    given = [instances] if isinstance(instances, str) else instances
+    pool = [item if isinstance(item, Instance) else Instance(name=str(item)) for item in given]
+    if not pool:
+        raise InputError("`instances` is empty; leave it out to keep the experiment's pool as it is")
+    return pool
 
 
 def _create(folder: Folder) -> None:
