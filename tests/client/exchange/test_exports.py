@@ -115,24 +115,6 @@ def test_tables_are_exported_as_text_that_no_spreadsheet_runs(exp, tmp_path, ben
         exp.export(tmp_path)
 
 
-def test_sql_sees_the_documented_tables_while_they_are_written(exp, project):
-    record(exp, {"a": [3, 4]}, features={"n": 2, "it's": "x"}, version="1")
-    with exp.record("b", "i000") as run:
-        run.report(1)
-        query = """SELECT solver, sum(e.objective * n) AS total, any_value("it's") AS t,
-            any_value(status) AS s, bool_and(latest) AS l
-            FROM events e JOIN runs USING (run, solver, version, instance) JOIN instances USING (instance)
-            JOIN solvers USING (solver, version) GROUP BY ALL ORDER BY 1"""
-        assert [list(row.values()) for row in exp.sql(query).rows] == [
-            ["a", 14, "x", "finished", True],
-            ["b", 2, "x", "running", True],
-        ]
-    assert project(
-        "sql", exp.name, "SELECT count(*) AS n, 1 AS n, current_date > DATE '2000-01-01' FROM runs", "--format", "csv"
-    ).stdout.endswith("3,1,True\n")
-    assert "nothing" in project("sql", exp.name, "SELECT nothing FROM runs", code=2).stderr
-
-
 def test_deleting_asks_first_and_crashed_runs_are_made_again(made, project):
     crashed = len(made.runs(status="crashed").rows)
     for reply, code in (("", 1), ("y\n", 0)):

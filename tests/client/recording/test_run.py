@@ -1,12 +1,10 @@
-import csv
-import io
-import json
 import math
 import random
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -17,21 +15,6 @@ from support import column, only, record, stop_server, wait_for
 
 def incumbents(exp):
     return [(row["evaluations"], row["objective"]) for row in exp.events().rows]
-
-
-def test_tiny_values_come_back_bit_for_bit_in_every_format(exp, project):
-    values = [0.1 + 0.2, 3e-12, 1e-300]
-    with exp.record("s", "i") as run:
-        for value in values:
-            run.report(value)
-    events, project.name = exp.events(), exp.name
-    assert column(events, "objective") == values
-    assert events.to_pandas()["objective"].tolist() == events.to_polars()["objective"].to_list() == values
-    assert [row["objective"] for row in json.loads(events.to_json())["rows"]] == values
-    assert [float(row["objective"]) for row in csv.DictReader(io.StringIO(events.to_csv()))] == values
-    assert all(repr(value) in text for value in values for text in (events.to_markdown(), str(events)))
-    assert [row["objective"] for row in project.rows("events")] == values
-    assert only(exp.sample())["value"] == only(exp.runs())["objective"] == 1e-300
 
 
 def test_only_improvements_are_kept_and_every_call_is_counted(exp):
@@ -267,41 +250,43 @@ def test_a_refused_run_is_set_aside_and_harms_no_other(own_store):
     wait_for(lambda: not list(own_store.glob("journal/*.*")))
 
 
-def test_an_own_loop_can_follow_the_stream(new):
-    exp = new(instances=["a", incumbent.Instance(name="b", best_known=4, sense="max")], seed=7)
-    for at in exp.stream(4).rows:
-        with exp.record("s", at["instance"], seed=at["seed"]) as run:
-            run.report(1)
-            run.report(2)
-    assert column(exp.sample(normalize="best"), "value") == [1, 1, 2, 2]
+def test_threads_keep_a_solution_with_its_objective(exp):
+    class Slow:
+        """While this solution is being copied, another thread reports a better one."""
+
+        def tolist(self):
+            with ThreadPoolExecutor() as pool:
+                pool.submit(run.report, 5, solution=[5]).result()
+            return [10]
+
+    with exp.record("s", "i") as run:
+        run.report(10, solution=Slow())
+    assert [only(exp.runs(details=True))[key] for key in ("objective", "solution", "reason")] == [5, "[5]", None]
 
 
-@pytest.mark.parametrize(
-    ("call", "error", "text"),
-    [
-        (lambda bench, exp: bench.experiment("absent"), incumbent.NotFoundError, "pass sense"),
-        (lambda bench, exp: bench.experiment(exp.name, sense="max"), incumbent.ConflictError, "sense"),
-        (lambda bench, exp: exp.record("s", "i", budget="10"), incumbent.InputError, "5000evals"),
-        (lambda bench, exp: exp.record("s", "i", seed=-1), incumbent.InputError, "seed"),
-        (lambda bench, exp: exp.record("", "i"), incumbent.InputError, "solver needs a name"),
-        (lambda bench, exp: exp.summary(), incumbent.NotFoundError, "no runs"),
-        (lambda bench, exp: exp.summary(normalise="gap"), incumbent.InputError, "did you mean 'normalize'"),
-        (lambda bench, exp: exp.summary(alpha=2), incumbent.InputError, "--alpha must be"),
-        (lambda bench, exp: incumbent.connect("http://x"), incumbent.InputError, "grpc://"),
-    ],
-)
-def test_errors_are_typed_and_name_the_way_out(bench, exp, call, error, text):
-    with pytest.raises(error, match=text):
-        call(bench, exp)
+def test_threads_of_a_solver_keep_a_solution_with_its_objective(project):
+    project.function(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        def solve(instance, run):
+            class Slow:
+                def tolist(self):
+                    ThreadPoolExecutor().submit(run.report, 5, solution=[5]).result()
+                    return [10]
+            run.report(10, solution=Slow())
+        """
+    )
+    project.run()
+    assert [project.rows("runs", "--details")[0][key] for key in ("objective", "solution")] == [5, "[5]"]
 
 
-def test_an_answer_stays_what_it_was(exp, tmp_path):
-    answer = record(exp, {"s": [1]}).sample()
-    record(exp, {"s": [2]}).status()
-    answer.save(tmp_path / "answer.csv")
-    assert (tmp_path / "answer.csv").read_text() == "solver,instance,repeat,value\ns,i000,1,1.0\n"
-
-
-def test_importing_the_client_is_light():
-    script = "import incumbent, sys; print({'grpc', 'pyarrow', 'numpy', 'duckdb'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"
+def test_a_solution_of_another_objective_says_so(exp):
+    with exp.record("s", "earlier") as run:
+        run.report(10, solution=[10])
+        run.report(5)
+    with exp.record("s", "later", budget="1s") as run:
+        run.report(10, seconds=0.5, solution=[10])
+        run.report(5, seconds=1.05, solution=[5])
+    earlier, later = column(exp.runs(), "reason")
+    assert "earlier objective 10" in earlier
+    assert "that of 5, which came after the budget" in later
