@@ -24,6 +24,7 @@ def delete(store: Store, request: pb.DeleteRequest, token: str) -> pb.DeleteResp
         )
     settings = settle(RunsSettings, options, {})
     with store.database.write() as session:  # So that no run arrives between choosing and deleting.
+        session.changes()  # Until it is confirmed, a deletion changes nothing.
         snapshot = store.snapshot(request.experiment)
         solvers, known, runs = Solvers(snapshot), snapshot.versions, attempts_of(store, snapshot, settings)
         labels = solvers.labels(settings.solvers)

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Awaitable, Callable
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -24,6 +25,7 @@ from incumbent_server.queries.listings import overview
 from incumbent_server.service import metrics
 from incumbent_server.service.calls import Calls
 from incumbent_server.store import listings
+from incumbent_server.store.revisions import RevisionCache
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -34,11 +36,54 @@ _HEADERS = {
 _OPTIONS = ("at", "target", "clock", "normalize", "area", "margin", "scope", "unit", "statistic", "baseline")
 _LISTS = ("solvers", "where", "by")
 _STARTED = time.time_ns()
+"""Revisions start afresh with each server, so a page's state names the server too."""
+_CACHED_PAGES = 16
+_LOGIN_BYTES = 1 << 16
+Handler = Callable[[Request, str], Awaitable[Response]]
+"""It gets the request, and the name of its token."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What a page is asked to show."""
+
+    name: str
+    """The experiment."""
+    run: str
+    options: dict[str, Any]
+    state: str
+    """The page sends this back when it polls, and is made again only if the state has changed."""
+
+    @classmethod
+    def parse(cls, given: QueryParams, state: str) -> "Visit":
+        options: dict[str, Any] = {}
+        for name in _OPTIONS:
+            if value := given.get(name, "").strip():
+                options[name] = value
+        for name in _LISTS:
+            if values := [value for value in given.getlist(name) if value.strip()]:
+                options[name] = values
+        return cls(name=given.get("name", ""), run=given.get("run", ""), options=options, state=state)
+
+    def page(self, template: str, **values: Any) -> str:
+        return page(template, name=self.name, state=self.state, link=self._link, **values)
+
+    def _link(self, column: str, cell: str) -> str | None:
+        """Return where a cell of a table leads."""
+        if column == "instance" and cell != "mean":
+            query = {"name": self.name, **self.options, "where": f'instance="{cell}"'}
+            return "experiment?" + urlencode(query, doseq=True)
+        if column == "run":
+            return "run?" + urlencode({"name": self.name, "run": cell})
+        if column == "experiment":
+            return "experiment?" + urlencode({"name": cell})
+        return None
 
 
 class Dashboard:
     def __init__(self, calls: Calls) -> None:
-        self._calls, self._store = calls, calls.store
+        self._calls = calls
+        self._store = calls.store
         self._cookie = f"incumbent-{self._store.id[:8]}"  # Cookies do not tell ports apart.
         self._pages = {
             "/": self._experiments,
@@ -46,11 +91,11 @@ class Dashboard:
             "/run": self._run,
             "/report": self._report,
         }
-        self._cached = lru_cache(maxsize=16)(self._render)
+        self._cache = RevisionCache[str](_CACHED_PAGES)
 
     def app(self) -> Starlette:
         """Every route passes `Calls.authorise`, so one that declares no role is closed."""
-        handlers: dict[str, Callable[[Request, str], Awaitable[Response]]] = {
+        handlers: dict[str, Handler] = {
             **dict.fromkeys(self._pages, self._page),
             "/login": self._login,
             "/logout": self._logout,
@@ -70,9 +115,7 @@ class Dashboard:
             ]
         )
 
-    def _guarded(
-        self, path: str, handler: Callable[[Request, str], Awaitable[Response]]
-    ) -> Callable[[Request], Awaitable[Response]]:
+    def _guarded(self, path: str, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
         async def handle(request: Request) -> Response:
             token = request.headers.get("authorization", "").partition(" ")[2]
             try:
@@ -80,9 +123,8 @@ class Dashboard:
                 response = await handler(request, holder.name)
             except AccessError as error:
                 response = PlainTextResponse(str(error), 401)
-                if (
-                    path in self._pages and request.headers.get("sec-fetch-mode", "") == "navigate"
-                ) or "text/html" in request.headers.get("accept", ""):
+                is_navigation = path in self._pages and request.headers.get("sec-fetch-mode", "") == "navigate"
+                if is_navigation or "text/html" in request.headers.get("accept", ""):
                     response = RedirectResponse("login?" + urlencode({"next": f"{path[1:]}?{request.url.query}"}), 303)
             response.headers.update(_HEADERS)
             return response
@@ -94,10 +136,12 @@ class Dashboard:
         if request.method == "POST":
             body = b""
             async for part in request.stream():
-                if len(body := body + part) > 1 << 16:
+                body += part
+                if len(body) > _LOGIN_BYTES:
                     return PlainTextResponse("that is no token", 413)
             given = dict(parse_qsl(body.decode(errors="replace")))
-        token, onward = given.get("token", "").strip(), given.get("next", "")
+        token = given.get("token", "").strip()
+        onward = given.get("next", "")
         if self._store.tokens.holder(token) is None:
             return HTMLResponse(page("login", failed=bool(token), next=onward))
         response = RedirectResponse(onward if re.match(r"(experiment|run|report)\?", onward) else "./", 303)
@@ -116,32 +160,27 @@ class Dashboard:
         return Response(text(), media_type=kind)
 
     async def _page(self, request: Request, token: str) -> Response:
-        state = f"{_STARTED}-{self._store.database.commits}"
-        if request.headers.get("x-known-state") == state:
+        path = request.url.path
+        revisions = self._store.database.revisions
+        revision = revisions.of_store if path == "/" else revisions.of(request.query_params.get("name", ""))
+        state = f"{_STARTED}-{revision}"
+        problem_state = f"{_STARTED}-store-{revisions.of_store}"  # A problem may name other experiments.
+        if request.headers.get("x-known-state") in (state, problem_state):
             return Response(status_code=204)
+        render = partial(self._pages[path], Visit.parse(request.query_params, state))
         try:
-            return HTMLResponse(
-                await self._calls.query(token, self._cached, request.url.path, request.url.query, state)
-            )
+            text = await self._calls.query(token, self._cache.get, (path, request.url.query), revision, render)
         except Error as error:
-            return HTMLResponse(
-                page("problem", problem=str(error), state=state), 404 if isinstance(error, NotFoundError) else 400
-            )
+            status = 404 if isinstance(error, NotFoundError) else 400
+            return HTMLResponse(page("problem", problem=str(error), state=problem_state), status)
+        return HTMLResponse(text)
 
-    def _render(self, path: str, query: str, state: str) -> str:
-        given = QueryParams(query)
-        options: dict[str, Any] = {name: given[name].strip() for name in _OPTIONS if given.get(name, "").strip()}
-        options |= {
-            name: values for name in _LISTS if (values := [value for value in given.getlist(name) if value.strip()])
-        }
-        name = given.get("name", "")
-        return self._pages[path](given, options, name=name, state=state, link=partial(_link, name, options))
+    def _experiments(self, visit: Visit) -> str:
+        return visit.page("experiments", answer=overview(self._store))
 
-    def _experiments(self, given: QueryParams, options: dict[str, Any], **shared: Any) -> str:
-        return page("experiments", answer=overview(self._store), **shared)
-
-    def _experiment(self, given: QueryParams, options: dict[str, Any], **shared: Any) -> str:
-        snapshot = self._store.snapshot(shared["name"])
+    def _experiment(self, visit: Visit) -> str:
+        snapshot = self._store.snapshot(visit.name)
+        options = visit.options
         try:
             shown = Report(self._store, snapshot, options)
             shown.verdict()
@@ -157,9 +196,9 @@ class Dashboard:
         status = analysis.answer(self._store, snapshot, "Status", {})
         current = [row for row in status.table.to_pylist() if row["latest"]]
         with self._store.database.read() as session:
-            running = Answer("", listings.running(session, shared["name"]))
-        feature = next(((key, values[0]) for key, values in snapshot.instances.features.items()), ("instance", "NAME"))
-        return page(
+            running = Answer("", listings.running(session, visit.name))
+        examples = [f"{feature}={values[0]}" for feature, values in snapshot.instances.features.items()]
+        return visit.page(
             "experiment",
             sections=sections,
             status=status,
@@ -167,29 +206,20 @@ class Dashboard:
             planned=sum(row["planned"] for row in current),
             missing=sum(row["missing"] for row in current),
             solvers=list(dict.fromkeys([*(row["solver"] for row in current), *options.get("solvers", ())])),
-            example="{}={}".format(*feature),
+            example=examples[0] if examples else "instance=NAME",
             options=options,
-            query=urlencode({"name": shared["name"], **options}, doseq=True),
-            **shared,
+            query=urlencode({"name": visit.name, **options}, doseq=True),
         )
 
-    def _run(self, given: QueryParams, options: dict[str, Any], **shared: Any) -> str:
-        snapshot, run = self._store.snapshot(shared["name"]), given.get("run", "")
+    def _run(self, visit: Visit) -> str:
+        snapshot = self._store.snapshot(visit.name)
+        run = visit.run
         details = analysis.answer(self._store, snapshot, "Runs", {"run": run, "latest": 2})
         if len(details.table) != 1:
             raise NotFoundError(f"{run!r} is the start of more than one run's id")
-        shown = Report(self._store, snapshot, options)
+        shown = Report(self._store, snapshot, visit.options)
         shown.add("Trace", "Events", rows=200, run=run)
-        return page("run", details=details, row=details.table.to_pylist()[0], trace=shown.finish()[0], **shared)
+        return visit.page("run", details=details, row=details.table.to_pylist()[0], trace=shown.finish()[0])
 
-    def _report(self, given: QueryParams, options: dict[str, Any], **shared: Any) -> str:
-        return report.written(self._store, shared["name"], options)[1].decode()
-
-
-def _link(name: str, options: dict[str, Any], column: str, cell: str) -> str | None:
-    """Where a cell of a table leads."""
-    if column == "instance" and cell != "mean":
-        return "experiment?" + urlencode({"name": name, **options, "where": f'instance="{cell}"'}, doseq=True)
-    if column == "run":
-        return "run?" + urlencode({"name": name, "run": cell})
-    return "experiment?" + urlencode({"name": cell}) if column == "experiment" else None
+    def _report(self, visit: Visit) -> str:
+        return report.written(self._store, visit.name, visit.options)[1].decode()

@@ -1,27 +1,25 @@
 """The store of record. All SQL is in this package."""
 
-import logging
-import queue
 import shutil
 import tempfile
-import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 from incumbent_proto import pb
-from incumbent_proto.errors import ConflictError, Error
+from incumbent_proto.errors import ConflictError
 from incumbent_server.store import archives, experiments, snapshot
-from incumbent_server.store.database import Database
+from incumbent_server.store.commits import CommitQueue
+from incumbent_server.store.database import Database, Session
 from incumbent_server.store.ingest import Batch, Ingest
+from incumbent_server.store.revisions import RevisionCache
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.store.tokens import Tokens
 from incumbent_server.store.traces import TraceCache
 
-_GROUP_BYTES = 24 << 20
-_Waiting = tuple[Batch, Future[pb.RecordResponse], int]
+_CACHED_SNAPSHOTS = 4
+_MOST_WARNINGS = 5
 
 
 class Store:
@@ -35,9 +33,8 @@ class Store:
         self.traces = TraceCache(self.database)
         with self.database.read() as session:
             ((self.id,),) = session.rows("SELECT id FROM store")
-        self._snapshot = lru_cache(maxsize=4)(self._load)
-        self._waiting: queue.SimpleQueue[_Waiting] = queue.SimpleQueue()
-        threading.Thread(target=self._commit_forever, name="commit", daemon=True).start()
+        self._snapshots = RevisionCache[Snapshot](_CACHED_SNAPSHOTS)
+        self._commits = CommitQueue(self.database)
 
     def open(self, request: pb.OpenRequest) -> pb.OpenResponse:
         with self.database.read() as session:
@@ -51,28 +48,18 @@ class Store:
 
     def record(self, request: pb.RecordRequest, size: int, token: str) -> Future[pb.RecordResponse]:
         """The future is done once the batch is durable."""
-        future: Future[pb.RecordResponse] = Future()
-        future.set_running_or_notify_cancel()
-        self._waiting.put((Batch(request, token), future, size))
-        return future
+        return self._commits.submit(Batch(request, token), size)
 
     def import_all(
         self, last: pb.ImportRequest, batches: Iterable[pb.RecordRequest], folders: Iterable[Path], token: str
     ) -> pb.ImportResponse:
-        """Store batches of runs, or merge the archives in `folders`, in one transaction."""
+        """Merge the archives in `folders`, or if there are none store batches of runs, in one transaction."""
         with self.database.write(bulk=True) as session:
-            merged = [archives.merge(session, folder, last.commit.experiment, token) for folder in folders]
-            if merged or (experiments.declare_for_import(session, last, token) and last.once):
-                batches = ()
-            for batch in batches:
-                archives.identify(batch, last)
-                ingest = Ingest(session, [Batch(batch, token)], restoring=True)
-                ingest.commit()
-                if ingest.refusals:
-                    raise ConflictError(f"nothing was imported: {next(iter(ingest.refusals.values()))}")
-                merged.append((ingest.added, list(ingest.warnings.values())))
-        warnings = list(dict.fromkeys(text for _, texts in merged for text in texts))
-        return pb.ImportResponse(added=sum(count for count, _ in merged), warnings=warnings[:5])
+            parts = [archives.merge(session, folder, last.commit.experiment, token) for folder in folders]
+            if not parts:
+                parts = _import_batches(session, last, batches, token)
+        warnings = list(dict.fromkeys(text for part in parts for text in part.warnings))
+        return pb.ImportResponse(added=sum(part.added for part in parts), warnings=warnings[:_MOST_WARNINGS])
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -83,40 +70,30 @@ class Store:
             yield Path(folder)
 
     def snapshot(self, name: str) -> Snapshot:
-        return self._snapshot(name, self.database.commits)
+        """Return the experiment with every write that has been acknowledged."""
+
+        def load() -> Snapshot:
+            with self.database.read() as session:
+                return snapshot.load(session, name)
+
+        return self._snapshots.get(name, self.database.revisions.of(name), load)
 
     def close(self) -> None:
         self.database.close()
 
-    def _load(self, name: str, commits: int) -> Snapshot:
-        with self.database.read() as session:
-            return snapshot.load(session, name)
 
-    def _commit_forever(self) -> None:
-        """Group commit: whatever arrives during one commit shares the next."""
-        while True:
-            self._commit(self._gather())
-
-    def _gather(self) -> list[_Waiting]:
-        group = [self._waiting.get()]
-        size = group[0][2]
-        while size < _GROUP_BYTES and not self._waiting.empty():
-            group.append(self._waiting.get())
-            size += group[-1][2]
-        return group
-
-    def _commit(self, group: list[_Waiting]) -> None:
-        try:
-            with self.database.write() as session:
-                responses = Ingest(session, [batch for batch, *_ in group]).commit()
-        except Exception as error:
-            if len(group) > 1 and not isinstance(error, Error):
-                logging.getLogger("incumbent").exception("a group commit failed, so its batches are tried one by one")
-                for waiting in group:
-                    self._commit([waiting])
-            else:
-                for _, future, _ in group:
-                    future.set_exception(error)
-        else:
-            for (_, future, _), response in zip(group, responses, strict=True):
-                future.set_result(response)
+def _import_batches(
+    session: Session, last: pb.ImportRequest, batches: Iterable[pb.RecordRequest], token: str
+) -> list[pb.ImportResponse]:
+    is_repeated = experiments.declare_for_import(session, last, token)
+    if is_repeated and last.once:
+        return []
+    parts = []
+    for batch in batches:
+        archives.identify(batch, last)
+        ingest = Ingest(session, [Batch(batch, token)], restoring=True)
+        ingest.commit()
+        if ingest.refusals:
+            raise ConflictError(f"nothing was imported: {next(iter(ingest.refusals.values()))}")
+        parts.append(pb.ImportResponse(added=ingest.added, warnings=list(ingest.warnings.values())))
+    return parts

@@ -15,7 +15,7 @@ from incumbent_proto.text import HIDDEN_TOKEN, find_tokens
 from incumbent_server.store import experiments, texts
 from incumbent_server.store.database import Session
 from incumbent_server.store.exports import FILES, ROW_GROUP
-from incumbent_server.store.ingest import RESTORED
+from incumbent_server.store.ingest import RESTORED, note_new_recorders
 from incumbent_server.store.instances import InstanceEdits
 from incumbent_server.store.snapshot import STATUSES
 from incumbent_server.store.stream import Design
@@ -44,8 +44,8 @@ def _id(scope: str, key: str) -> str:
     return hashlib.md5((scope + key).encode(), usedforsecurity=False).hexdigest()[:24]
 
 
-def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int, list[str]]:
-    """Add what the store lacks. Returns how many runs that was, and any warnings."""
+def merge(session: Session, folder: Path, target: str, token: str) -> pb.ImportResponse:
+    """Add what the store lacks of an archive, under the name `target` or, if that is empty, under its own."""
     try:
         for file, table in FILES.items():
             if not (folder / file).exists():
@@ -54,10 +54,14 @@ def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int,
             columns = _without_tokens(session, source, _FREE_TEXT.get(table, ()))
             session.rows(f"CREATE OR REPLACE TEMP VIEW given_{table} AS SELECT {columns} FROM {source}")
         name = _merge_definition(session, target)
-        added, warnings = _merge_runs(session, name, token)
+        _refuse_deleted_runs(session, name)
+        _merge_recorders(session)
+        added = _merge_runs(session, name, token)
         if added:
+            _merge_events(session)
             _merge_texts(session, folder / "runs.parquet")
-        return added, warnings
+        restored = _merge_deletions(session, name)
+        return pb.ImportResponse(added=added, warnings=[RESTORED] if restored else [])
     except (
         duckdb.DataError,
         duckdb.ProgrammingError,
@@ -71,9 +75,12 @@ def merge(session: Session, folder: Path, target: str, token: str) -> tuple[int,
 
 
 def _merge_definition(session: Session, target: str) -> str:
-    ((name, sign, stored_design),) = session.rows("SELECT experiment, sign, design FROM given_experiments LIMIT 1")
-    limits.check_name("experiment", name := target or name)
-    _copy(session, "experiments", name, "experiment")
+    """Merge all but the runs, and return the experiment's name."""
+    ((own_name, sign, stored_design),) = session.rows("SELECT experiment, sign, design FROM given_experiments LIMIT 1")
+    name: str = target or own_name
+    limits.check_name("experiment", name)
+    session.changes(name)
+    _copy(session, "experiments", name, key="experiment")
     old = experiments.definition(session, name)
     if sign != old.sign or abs(sign) != 1:
         raise ConflictError(f"the archive and the experiment {name!r} have different senses")
@@ -86,31 +93,30 @@ def _merge_definition(session: Session, target: str) -> str:
         edits.merge(pb.Instance(name=instance, sense=sense, best_known=best, features=known, checksum=checksum))
     edits.save()
 
-    for table, key in (
-        ("stream", "position"),
-        ("declarations", "solver, version, declared"),
-        ("history", "time, kind"),
-    ):
-        _copy(session, table, name, key)
+    _copy(session, "stream", name, key="position")
+    _copy(session, "declarations", name, key="solver, version, declared")
+    _copy(session, "history", name, key="time, kind")
     if stored_design:
-        design = experiments.redesign(name, old.design, msgspec.json.decode(stored_design, type=Design))
-        if old.design and old.design.size > design.size:
-            design = msgspec.structs.replace(old.design, fixed=design.fixed)
-        if session.rows(
-            """FROM stream a JOIN given_stream b USING (position)
-            WHERE a.experiment = $name AND (a.instance, a.repeat) != (b.instance, b.repeat) LIMIT 1""",
-            name=name,
-        ):
-            raise ConflictError(f"the archive deals other instances than {name!r} does; import it under another name")
-        session.rows(
-            f"UPDATE experiments SET design = $design {_OWN}", design=msgspec.json.encode(design).decode(), name=name
-        )
-        experiments.replan(session, name, design)
-    return str(name)
+        _merge_design(session, name, old.design, msgspec.json.decode(stored_design, type=Design))
+    return name
 
 
-def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]]:
-    """A run keeps its id unless another experiment has it, and its repeat unless a recorded run has taken that."""
+def _merge_design(session: Session, name: str, old: Design | None, given: Design) -> None:
+    """The larger plan holds, provided that both deal the same stream."""
+    design = experiments.redesign(name, old, given)
+    if old and old.size > design.size:
+        design = msgspec.structs.replace(old, fixed=design.fixed)
+    differing = session.rows(
+        """FROM stream a JOIN given_stream b USING (position)
+        WHERE a.experiment = $name AND (a.instance, a.repeat) != (b.instance, b.repeat) LIMIT 1""",
+        name=name,
+    )
+    if differing:
+        raise ConflictError(f"the archive deals other instances than {name!r} does; import it under another name")
+    experiments.replan(session, name, design)
+
+
+def _refuse_deleted_runs(session: Session, name: str) -> None:
     ((gone,),) = session.rows(
         f"""SELECT count(*) FROM runs {_OWN}
         AND run IN (SELECT unnest([run, left(md5($name || run), 24)]) FROM given_deleted)""",
@@ -121,9 +127,21 @@ def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]
             f"{name!r} has {gone:,} run(s) that were deleted before the archive was made; "
             "delete them here too, or import the archive under another name"
         )
-    session.rows(
-        "INSERT INTO recorders BY NAME FROM given_recorders WHERE recorder NOT IN (SELECT recorder FROM recorders)"
+
+
+def _merge_recorders(session: Session) -> None:
+    added = session.rows(
+        """INSERT INTO recorders BY NAME FROM given_recorders WHERE recorder NOT IN (SELECT recorder FROM recorders)
+        RETURNING recorder"""
     )
+    note_new_recorders(session, [recorder for (recorder,) in added])
+
+
+def _merge_runs(session: Session, name: str, token: str) -> int:
+    """Add the runs that the store lacks, leave them in the temporary table `new_runs`, and return their number.
+
+    A run keeps its id unless another experiment has it, and its repeat unless a recorded run has taken that.
+    """
     session.rows(
         f"""CREATE OR REPLACE TEMP TABLE new_runs AS
         WITH renamed AS (
@@ -159,20 +177,30 @@ def _merge_runs(session: Session, name: str, token: str) -> tuple[int, list[str]
         raise InputError("that is not a sound archive: its runs do not match its instances and events")
     ((added,),) = session.rows("INSERT INTO runs BY NAME SELECT * EXCLUDE old_number FROM new_runs ORDER BY number")
     session.rows(f"UPDATE store SET last_run = last_run + {added}")
+    return int(added)
+
+
+def _merge_events(session: Session) -> None:
+    """They are copied in parts, so that each sort is small."""
     ((size,),) = session.rows("SELECT count(*) FROM given_events")
-    for start in range(0, size if added else 0, step := 16 * ROW_GROUP):  # Each sort is small.
+    step = 16 * ROW_GROUP
+    for start in range(0, size, step):
         session.rows(
-            f"""INSERT INTO events SELECT r.number, e.seconds, e.evaluations, e.objective, e.bound
+            f"""INSERT INTO events BY NAME SELECT r.number, e.seconds, e.evaluations, e.objective, e.bound
             FROM given_events e JOIN new_runs r ON e.number = r.old_number
             WHERE file_row_number >= {start} AND file_row_number < {start + step} ORDER BY file_row_number"""
         )
+
+
+def _merge_deletions(session: Session, name: str) -> int:
+    """Take over the archive's deletions, and return how many runs that were deleted here it brings back."""
     ((restored,),) = session.rows("DELETE FROM deleted WHERE run IN (SELECT run FROM new_runs)")
-    _copy(session, "deleted", name, "run", "AND run NOT IN (SELECT run FROM runs)")
-    return added, [RESTORED] * bool(restored)
+    _copy(session, "deleted", name, key="run", condition="run NOT IN (SELECT run FROM runs)")
+    return int(restored)
 
 
 def _merge_texts(session: Session, path: Path) -> None:
-    """Arrow reads them, because it can take a few rows at a time."""
+    """Copy the new runs' logs and solutions. Arrow reads them, because it can take a few rows at a time."""
     from pyarrow import parquet
 
     numbers = dict(session.rows("SELECT old_number, number FROM new_runs"))
@@ -186,12 +214,13 @@ def _merge_texts(session: Session, path: Path) -> None:
                 size += batch.nbytes
             if size > _TEXT_BYTES:
                 texts.add(session, waiting)
-                waiting, size = [], 0
+                waiting = []
+                size = 0
     texts.add(session, waiting)
 
 
 def _without_tokens(session: Session, source: str, columns: tuple[str, ...]) -> str:
-    """What to select from one of the archive's tables so that the tokens in these columns are hidden."""
+    """Return what to select from one of the archive's tables so that the tokens in these columns are hidden."""
     if not columns:
         return "*"
     joined = f"concat_ws(' ', {', '.join(columns)})"
@@ -201,11 +230,11 @@ def _without_tokens(session: Session, source: str, columns: tuple[str, ...]) -> 
     return f"* REPLACE ({', '.join(hidden)})" if pattern else "*"
 
 
-def _copy(session: Session, table: str, name: str, key: str, condition: str = "") -> None:
-    """The archive's rows whose key the experiment lacks."""
+def _copy(session: Session, table: str, name: str, *, key: str, condition: str = "true") -> None:
+    """Copy the rows of one of the archive's tables whose key the experiment lacks."""
     session.rows(
         f"""INSERT INTO {table} BY NAME FROM (SELECT * REPLACE ($name AS experiment) FROM given_{table})
-        ANTI JOIN (FROM {table} {_OWN}) USING ({key}) WHERE true {condition}""",
+        ANTI JOIN (FROM {table} {_OWN}) USING ({key}) WHERE {condition}""",
         name=name,
     )
 

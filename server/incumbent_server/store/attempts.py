@@ -1,7 +1,8 @@
 """A run's row, and how its start, its events and its end change it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,17 +17,17 @@ from incumbent_server.arrays import Flags, Floats, Groups
 _STATUS_NAMES = {0: "finished"} | {number: name for name, number in STATUSES.items()}
 
 
-class Row(msgspec.Struct, gc=False):
-    """The columns of `runs`, in order."""
+class Row(msgspec.Struct, kw_only=True, gc=False):
+    """The columns of the table `runs`, which `schema` explains. They are read and written by these names."""
 
-    number: int
+    number: int = 0
     run: str
     experiment: str
     solver: str
     version: str
     params: str | None
     instance: str
-    sign: int
+    sign: int = 0
     position: int | None
     repeat: int
     seed: int | None
@@ -55,37 +56,47 @@ class Row(msgspec.Struct, gc=False):
     absolute_gap: float | None = None
 
 
+COLUMNS = Row.__struct_fields__
+
+
+def as_columns(rows: Iterable[Row]) -> dict[str, Sequence[Any]]:
+    """Transpose one row or more. Going through tuples is several times as fast as reading each field by its name."""
+    return dict(zip(COLUMNS, zip(*map(msgspec.structs.astuple, rows), strict=True), strict=True))
+
+
 def started(run: str, start: pb.Start, token: str, now: float) -> Row:
-    """The row of a new attempt. Its number, its sign and perhaps its repeat are still to be set."""
-    solver, has = start.solver, start.HasField
-    seconds = start.budget_seconds if has("budget_seconds") else None
-    evaluations = start.budget_evaluations if has("budget_evaluations") else None
+    """Return the row of a new attempt. Its number, its sign and perhaps its repeat are still to be set."""
+    solver = start.solver
+    version = solver.version or "unversioned"
+    seconds = start.budget_seconds if start.HasField("budget_seconds") else None
+    evaluations = start.budget_evaluations if start.HasField("budget_evaluations") else None
     limits.check_name("run", run)
     limits.check_name("solver", solver.name)
-    limits.check_name("version", version := solver.version or "unversioned")
-    if not (seconds is None or 0 < seconds < math.inf) or not (evaluations is None or 0 < evaluations <= 2**53):
+    limits.check_name("version", version)
+    seconds_are_valid = seconds is None or 0 < seconds < math.inf
+    evaluations_are_valid = evaluations is None or 0 < evaluations <= 2**53
+    if not (seconds_are_valid and evaluations_are_valid):
         raise InputError("a budget must be positive and finite")
     if len(solver.params) > limits.LOG_BYTES or max(start.position, start.repeat) > 2**53:
         raise InputError("the parameters, the position or the repeat are past their limit")
     return Row(
-        0,
-        run,
-        start.experiment,
-        solver.name,
-        version,
-        hide_tokens(solver.params) or None,
-        start.instance.name,
-        0,
-        start.position or None,
-        start.repeat,
-        start.seed if has("seed") else None,
-        seconds,
-        evaluations,
-        start.started if 0 < start.started < now else now,  # A clock that is ahead must not outrank later versions.
-        start.recorder,
-        token,
-        start.load if has("load") else None,
-        start.checksum[:64] or None,
+        run=run,
+        experiment=start.experiment,
+        solver=solver.name,
+        version=version,
+        params=hide_tokens(solver.params) or None,
+        instance=start.instance.name,
+        position=start.position or None,
+        repeat=start.repeat,
+        seed=start.seed if start.HasField("seed") else None,
+        budget_seconds=seconds,
+        budget_evaluations=evaluations,
+        # A client's clock that is ahead must not let its version outrank later ones.
+        started=start.started if 0 < start.started < now else now,
+        recorder=start.recorder,
+        token=token,
+        load=start.load if start.HasField("load") else None,
+        checksum=start.checksum[:64] or None,
     )
 
 
@@ -100,21 +111,24 @@ def check_end(end: pb.End, received: int) -> None:
 
 def finish(row: Row, end: pb.End) -> bool:
     """Apply the end record. True if the run's only result came after its budget, and now counts at the budget."""
-    has = end.HasField
-    row.status, row.verified, row.killed = _STATUS_NAMES[end.status], end.verified, end.killed
-    row.gap, row.absolute_gap = (gap if gap > 0 else None for gap in (end.gap, end.absolute_gap))
+    row.status = _STATUS_NAMES[end.status]
+    row.verified = end.verified
+    row.killed = end.killed
+    row.gap = end.gap if end.gap > 0 else None
+    row.absolute_gap = end.absolute_gap if end.absolute_gap > 0 else None
     row.reason = hide_tokens(end.reason)[: limits.LOG_BYTES] or None
-    if has("seconds"):
+    if end.HasField("seconds"):
         row.seconds = max(end.seconds, row.seconds or 0)
-    if has("evaluations"):
+    if end.HasField("evaluations"):
         row.evaluations = max(end.evaluations, row.evaluations or 0)
-    if has("cpu_seconds"):
+    if end.HasField("cpu_seconds"):
         row.cpu_seconds = end.cpu_seconds
-    if has("peak_memory"):
+    if end.HasField("peak_memory"):
         row.peak_memory = end.peak_memory
     if row.overdue is not None:
         if row.objective is None and row.status in ("finished", "optimal") and not end.killed:
-            row.objective, row.late = row.overdue, True
+            row.objective = row.overdue
+            row.late = True
             row.events += 1
         elif row.status == "optimal":
             row.status = "finished"  # What it proved optimal came too late to count.
@@ -123,11 +137,18 @@ def finish(row: Row, end: pb.End) -> bool:
     return row.late
 
 
-def late_event(row: Row) -> tuple[object, ...]:
-    """The event at which a late result counts."""
-    seconds = row.seconds and min(row.seconds, row.budget_seconds or math.inf)
-    evaluations = row.evaluations and min(row.evaluations, row.budget_evaluations or math.inf)
-    return row.number, seconds, evaluations, row.objective, None
+def late_event(row: Row) -> dict[str, Any]:
+    """Return the event at which a late result counts."""
+    return {
+        "number": row.number,
+        "seconds": _within_budget(row.seconds, row.budget_seconds),
+        "evaluations": _within_budget(row.evaluations, row.budget_evaluations),
+        "objective": row.objective,
+    }
+
+
+def _within_budget(spent: float | None, budget: float | None) -> float | None:
+    return spent if spent is None or budget is None else min(spent, budget)
 
 
 class NewEvents:
@@ -150,11 +171,13 @@ class NewEvents:
 
     def apply(self) -> pa.Table:
         """Bring the rows up to date, and return the events to keep: improvements within the budget."""
-        run, sign = self._runs.group, self._sign
+        run = self._runs.group
+        sign = self._sign
         in_time = ~(self._seconds > self._column("budget_seconds")[run])
         in_time &= ~(self._evaluations > self._column("budget_evaluations")[run])
-        better = self._improves(self._objective, -sign, "objective")
-        overdue, better = better & ~in_time, better & in_time
+        improving = self._improves(self._objective, -sign, "objective")
+        better = improving & in_time
+        overdue = improving & ~in_time
         tighter = self._improves(self._bound, sign, "bound") & in_time
         kept = better | tighter
 
@@ -183,14 +206,17 @@ class NewEvents:
         )
 
     def _column(self, name: str) -> Floats:
+        """Return a column of the rows, with NaN for None."""
         return np.array([getattr(row, name) for row in self._rows], dtype=float)
 
     def _highest_before(self, values: Floats, earlier: Floats) -> Floats:
+        """Return, for each event, the highest of its run's values before it and of the run's `earlier` one."""
         before = np.roll(self._runs.like(values).running_max(), 1)
         before[self._runs.offsets[:-1]] = -np.inf
         return np.fmax(before, earlier[self._runs.group])
 
     def _improves(self, values: Floats, upwards: Floats, name: str) -> Flags:
+        """Flag the values that beat all before them and the column. `upwards` is 1 where higher is better."""
         finite = np.isfinite(values)
         if not finite.any():
             return finite
@@ -203,5 +229,5 @@ class NewEvents:
             gains = self._runs.like(np.where(chosen, values * upwards[self._runs.group], np.nan)).reduce(np.fmax)
             furthest = upwards * np.fmax(gains, upwards * self._column(name))
             for row, value in zip(self._rows, furthest.tolist(), strict=True):
-                if value == value:
+                if not math.isnan(value):
                     setattr(row, name, value)

@@ -3,7 +3,7 @@
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import pyarrow as pa
 from incumbent_proto import scratch
 from incumbent_proto.errors import UnavailableError
 from incumbent_proto.files import leads_to
+from incumbent_server.store.revisions import Revisions
 from incumbent_server.store.schema import MIGRATIONS
 
 _CONFIG: dict[str, Any] = {
@@ -23,7 +24,10 @@ _CONFIG: dict[str, Any] = {
     "checkpoint_threshold": "64MB",  # Each checkpoint holds up a commit, and can leave holes in the file.
 }
 
-_CACHE, _TRIM_SECONDS, _TRIM_BYTES = "32MB", 10, 32 << 20
+# DuckDB's cache is trimmed to this size, once so much time or so many bytes have passed.
+_TRIMMED_CACHE = "32MB"
+_TRIM_SECONDS = 10
+_TRIM_BYTES = 32 << 20
 
 
 class Session:
@@ -32,9 +36,18 @@ class Session:
     def __init__(
         self, cursor: duckdb.DuckDBPyConnection, schemas: dict[str, pa.Schema], release_cache: Callable[[int], None]
     ) -> None:
-        self._cursor, self._schemas = cursor, schemas
+        self._cursor = cursor
+        self._schemas = schemas
+        self.changed_experiments: set[str] | None = None
+        """None until the write says what it changes, and it is then taken to change every experiment."""
         self.release_cache = release_cache
         """To be called between statements, with how many bytes they went through that need not stay in memory."""
+
+    def changes(self, *experiments: str) -> None:
+        """Name experiments that this write changes. A write that calls this must name all of them, in any order."""
+        if self.changed_experiments is None:
+            self.changed_experiments = set()
+        self.changed_experiments.update(experiments)
 
     def rows(self, sql: str, **arguments: Any) -> list[tuple[Any, ...]]:
         return self._cursor.execute(sql, self._bind(arguments)).fetchall()
@@ -49,16 +62,30 @@ class Session:
     def table(self, sql: str, **arguments: Any) -> pa.Table:
         return self._cursor.sql(sql, params=self._bind(arguments)).to_arrow_table()
 
-    def insert(self, table: str, rows: Iterable[Sequence[Any]] | pa.Table) -> None:
-        if not isinstance(rows, pa.Table):
-            if not (columns := list(zip(*rows, strict=True))):
-                return
-            if table not in self._schemas:
-                self._schemas[table] = self.table(f"FROM {table} LIMIT 0").schema
-            rows = pa.table(columns, self._schemas[table])
+    def add(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Insert rows that all name the same columns. Other columns are NULL."""
+        if rows:
+            self.add_columns(table, {name: [row[name] for row in rows] for name in rows[0]})
+
+    def add_columns(self, table: str, columns: Mapping[str, Sequence[Any]]) -> None:
+        schema = self._schema(table)
+        arrays = {name: pa.array(values, schema.field(name).type) for name, values in columns.items()}
+        self.add_arrow(table, pa.table(arrays))
+
+    def add_arrow(self, table: str, rows: pa.Table) -> None:
         # A transaction keeps all that is registered in it. Unlike a table, a reader lets go of what has been read.
         self._cursor.register("given", pa.RecordBatchReader.from_batches(rows.schema, iter(rows.to_batches())))
-        self._cursor.execute(f"INSERT INTO {table} FROM given")
+        self._cursor.execute(f"INSERT INTO {table} BY NAME FROM given")
+
+    def insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Insert rows by position. This is for migrations, which know their tables' columns and never change."""
+        if rows:
+            self.add_columns(table, dict(zip(self._schema(table).names, zip(*rows, strict=True), strict=True)))
+
+    def _schema(self, table: str) -> pa.Schema:
+        if table not in self._schemas:
+            self._schemas[table] = self.table(f"FROM {table} LIMIT 0").schema
+        return self._schemas[table]
 
     def _bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
         for name, value in list(arguments.items()):
@@ -75,14 +102,17 @@ def listed(items: Iterable[Any], kind: pa.DataType = pa.string()) -> pa.Table:  
 class Database:
     def __init__(self, path: Path, obstacle: str | None = None) -> None:
         """With an `obstacle`, which says why the file cannot be written to, it is only read."""
-        self._path, self.obstacle = path, obstacle
+        self._path = path
+        self.obstacle = obstacle
         self._writing = threading.Lock()
-        self._entering, self._open = threading.Lock(), 0
-        self._trimmed, self._passed = time.monotonic(), 0
+        self._entering = threading.Lock()
+        """It guards the connection and the count of open transactions."""
+        self._open_transactions = 0
+        self._trimmed_at = time.monotonic()
+        self._bytes_since_trim = 0
         self._schemas: dict[str, pa.Schema] = {}
         self._cleanup = ExitStack()
-        self.commits = 0
-        """Advances with every commit, before it is acknowledged, so it can key a cache."""
+        self.revisions = Revisions()
         self._is_read_only = bool(obstacle)
         self._connection: duckdb.DuckDBPyConnection | None = self._connect()
         self._opened = path.stat()
@@ -119,28 +149,30 @@ class Database:
     @contextmanager
     def _write(self, *, bulk: bool) -> Iterator[Session]:
         with self._writing, self._transaction() as cursor:
+            self._trim(0)
+            cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
+            session = Session(cursor, self._schemas, self._trim)
+            yield session
             try:
-                self._trim(0)
-                cursor.execute(f"SET GLOBAL enable_optimistic_write = {bulk}")
-                yield Session(cursor, self._schemas, self._trim)
                 cursor.commit()
-            finally:
-                self.commits += 1
+            finally:  # A commit that fails in its checkpoint has still taken place.
+                self.revisions.advance(session.changed_experiments)
         if self.is_removed():
             raise UnavailableError("the store's file has been removed or replaced")
 
-    def _trim(self, passed: int) -> None:
+    def _trim(self, passed_bytes: int) -> None:
         """DuckDB keeps all that it has read or written in memory, up to its limit. Lowering that lets it go.
 
         It is called inside a transaction, and does nothing while there are others, which would run out of memory.
         """
         with self._entering, suppress(duckdb.Error):
-            self._passed += passed
-            is_due = self._passed > _TRIM_BYTES or time.monotonic() > self._trimmed + _TRIM_SECONDS
-            if is_due and self._open == 1 and self._connection:
-                self._trimmed, self._passed = time.monotonic(), 0
+            self._bytes_since_trim += passed_bytes
+            is_due = self._bytes_since_trim > _TRIM_BYTES or time.monotonic() > self._trimmed_at + _TRIM_SECONDS
+            if is_due and self._open_transactions == 1 and self._connection:
+                self._trimmed_at = time.monotonic()
+                self._bytes_since_trim = 0
                 try:
-                    self._connection.execute(f"SET memory_limit = '{_CACHE}'")
+                    self._connection.execute(f"SET memory_limit = '{_TRIMMED_CACHE}'")
                 finally:
                     self._connection.execute(f"SET memory_limit = '{self.memory}B'")
 
@@ -153,8 +185,10 @@ class Database:
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._entering:
-            connection = self._connection = self._connection or self._connect()
-            self._open += 1
+            if self._connection is None:
+                self._connection = self._connect()
+            connection = self._connection
+            self._open_transactions += 1
         try:
             with connection.cursor() as cursor:
                 yield cursor.begin()
@@ -167,7 +201,7 @@ class Database:
             raise UnavailableError(f"the store cannot do this now: {str(error).splitlines()[0]}") from None
         finally:
             with self._entering:
-                self._open -= 1
+                self._open_transactions -= 1
 
     def _migrate(self) -> None:
         with self.read() as session:
@@ -188,6 +222,7 @@ class Database:
                     migration(session)
                 else:
                     session.rows(migration)
+                self._schemas.clear()
             session.rows(f"UPDATE store SET format = {len(MIGRATIONS)}")
 
     def _change_to_copy(self) -> None:
@@ -204,5 +239,7 @@ class Database:
                 f"the store cannot be upgraded, since {self.obstacle}, and a copy cannot be made: {error.strerror}; "
                 "set TMPDIR to a folder with room"
             ) from None
-        self._path, self._is_read_only = folder / self._path.name, False
-        self._connection, self._opened = self._connect(), self._path.stat()
+        self._path = folder / self._path.name
+        self._is_read_only = False
+        self._connection = self._connect()
+        self._opened = self._path.stat()

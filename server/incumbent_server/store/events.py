@@ -1,5 +1,7 @@
 """Reads events run by run, and a block at a time, so that no query has to sort or hold them all."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 
@@ -11,36 +13,40 @@ _COLUMNS = "seconds, evaluations, objective, bound"
 
 
 def blocks(sizes: Ints, size: int | None = None) -> list[slice]:
-    """Stretches of runs with about a block of events each, or whose `sizes` add up to about `size`.
+    """Split runs into blocks whose `sizes` add up to about `size`, or by default to a block of events.
 
-    Further runs change only the last.
+    Runs that are added at the end change only the last block, so the others can stay cached.
     """
-    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // (size or BLOCK), prepend=-1)).tolist()
-    return list(map(slice, starts, [*starts[1:], len(sizes)]))
+    block_of_run = (np.cumsum(sizes) - sizes) // (size or BLOCK)
+    starts = np.flatnonzero(np.diff(block_of_run, prepend=-1)).tolist()
+    return [slice(start, stop) for start, stop in pairwise([*starts, len(sizes)])]
 
 
 def read(session: Session, numbers: Ints, columns: str = _COLUMNS, condition: str = "true") -> tuple[Ints, pa.Table]:
-    """How many events each of these ascending runs has, and the events with their runs' `number`, in order."""
+    """Return how many events each of these ascending runs has, and the events in order, with their `number`."""
     first, last = numbers[[0, -1]] if len(numbers) else (1, 0)
     sql = f"SELECT number, {columns} FROM events WHERE number BETWEEN {first} AND {last} AND {condition}"
     # Runs that were written side by side are stored in alternating stretches. A join would not keep their order,
     # so other runs are dropped here.
+    batches = []
+    stretches = [np.empty((2, 0), np.int64)]  # Each stretch is a column: its run's index, and its size.
     with session.stream(sql) as stream:
-        batches, stretches = [], [np.empty((2, 0), np.int64)]
         for batch in stream:
             number = batch["number"].to_numpy()
             starts = np.flatnonzero(np.diff(number, prepend=-1))
-            run, sizes = np.searchsorted(numbers, number[starts]), np.diff(starts, append=len(number))
+            sizes = np.diff(starts, append=len(number))
+            run = np.searchsorted(numbers, number[starts])
             wanted = numbers[run] == number[starts]
             batches.append(batch if wanted.all() else batch.filter(np.repeat(wanted, sizes)))
             stretches.append(np.array([run[wanted], sizes[wanted]]))
-        found, (run, sizes) = pa.Table.from_batches(batches, stream.schema), np.hstack(stretches)
-    found = rearranged(found, sizes, np.argsort(run, kind="stable"))
-    return np.bincount(run, sizes, len(numbers)).astype(np.int64), found
+        found = pa.Table.from_batches(batches, stream.schema)
+    run, sizes = np.hstack(stretches)
+    counts = np.bincount(run, weights=sizes, minlength=len(numbers)).astype(np.int64)
+    return counts, rearranged(found, sizes, np.argsort(run, kind="stable"))
 
 
 def rearranged(table: pa.Table, sizes: Ints, order: Ints) -> pa.Table:
-    """With its stretches of rows in another order."""
+    """Return the table with its stretches of rows, which have these sizes, in another order."""
     if (order[1:] > order[:-1]).all():
         return table
     return table.take(spans((np.cumsum(sizes) - sizes)[order], sizes[order]))

@@ -11,7 +11,7 @@ from incumbent_proto.errors import ConflictError, InputError, NotFoundError, sug
 from incumbent_proto.messages import SIGNS, flatten
 from incumbent_proto.seeds import seed_for
 from incumbent_proto.text import hide_tokens
-from incumbent_server.store import stream
+from incumbent_server.store import history, stream
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
 from incumbent_server.store.judging import JUDGED_RUNS
@@ -19,6 +19,7 @@ from incumbent_server.store.stream import Design, Position
 
 _SENSES = {sign: sense for sense, sign in SIGNS.items()}
 _STOPPING = {pb.STOPPING_RACING: "racing", pb.STOPPING_STOPPED: "stopped"}
+_SOURCE_CHARACTERS = 1 << 20
 
 
 class Definition(NamedTuple):
@@ -37,11 +38,17 @@ def definition(session: Session, name: str) -> Definition:
         names = [name for (name,) in session.rows("SELECT experiment FROM experiments ORDER BY created DESC")]
         raise NotFoundError(f"there is no experiment {name!r:.100}; {suggest(name, names)}")
     sign, objective, analysis, design = found[0]
-    decoded = msgspec.json.decode(design, type=Design) if design else None
-    return Definition(name, sign, objective or "objective", json.loads(analysis or "{}"), decoded)
+    return Definition(
+        name=name,
+        sign=sign,
+        objective=objective or "objective",
+        analysis=json.loads(analysis or "{}"),
+        design=msgspec.json.decode(design, type=Design) if design else None,
+    )
 
 
 def dealt(session: Session, name: str) -> list[Position]:
+    """Return the positions of the stream so far, planned or not."""
     sql = "SELECT position, member, instance, repeat FROM stream WHERE experiment = $name ORDER BY position"
     return [Position(*row) for row in session.rows(sql, name=name)]
 
@@ -55,63 +62,91 @@ def describe(session: Session, name: str) -> pb.OpenResponse:
 
 
 def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
-    name, sign = request.experiment, SIGNS.get(request.sense)
-    try:
-        old = definition(session, name)
-    except NotFoundError as error:
-        if not sign:
-            raise NotFoundError(f"{error}\nTo create it, give its sense: 'min' or 'max'.") from None
-        limits.check_name("experiment", name)
-        session.insert("experiments", [(name, sign, None, None, None, None, limits.TOLERANCE, time.time())])
-        old = definition(session, name)
-    if sign and sign != old.sign:
-        raise ConflictError(f"the sense of the experiment {name!r} has changed; restore it, or use a new name")
+    """Create or update an experiment. If the request has a design, the response says which runs are still to make."""
+    name = request.experiment
+    session.changes(name)
+    old = _find_or_create(session, name, SIGNS.get(request.sense))
 
     instances = InstanceEdits(session, name, old.sign, (instance.name for instance in request.instances))
     for instance in request.instances:
         instances.merge(instance, replace=bool(instance.checksum))
     instances.save()
+    _update_settings(session, request)
 
-    design = redesign(name, old.design, _design(request.design, old.design)) if request.HasField("design") else None
+    if not request.HasField("design"):
+        _declare_solvers(session, request, last_position=0)
+        return pb.DeclareResponse()
+    design = redesign(name, old.design, _design(request.design, old.design))
+    plan = replan(session, name, design)
+    if old.design:
+        _note_growth(session, name, old.design.size, design.size)
+    _declare_solvers(session, request, last_position=plan[-1].position if plan else 0)
+    return _missing(session, request, plan, design.seed)
+
+
+def _find_or_create(session: Session, name: str, sign: int | None) -> Definition:
+    try:
+        found = definition(session, name)
+    except NotFoundError as error:
+        if not sign:
+            raise NotFoundError(f"{error}\nTo create it, give its sense: 'min' or 'max'.") from None
+        limits.check_name("experiment", name)
+        row = {"experiment": name, "sign": sign, "tolerance": limits.TOLERANCE, "created": time.time()}
+        session.add("experiments", [row])
+        return definition(session, name)
+    if sign and sign != found.sign:
+        raise ConflictError(f"the sense of the experiment {name!r} has changed; restore it, or use a new name")
+    return found
+
+
+def _update_settings(session: Session, request: pb.DeclareRequest) -> None:
+    """What the request leaves out stays as it is."""
+    analysis = tolerance = None
+    if request.HasField("analysis"):
+        defaults = flatten(request.analysis)
+        analysis = json.dumps(defaults)
+        tolerance = defaults.get("tolerance", limits.TOLERANCE)
     session.rows(
         """UPDATE experiments SET objective = coalesce($objective, objective), analysis = coalesce($analysis, analysis),
-        design = coalesce($design, design), tolerance = coalesce($tolerance, tolerance),
-        source = coalesce($source, source) WHERE experiment = $name""",
-        source=hide_tokens(request.source)[: 1 << 20] or None,
-        tolerance=flatten(request.analysis).get("tolerance", limits.TOLERANCE)
-        if request.HasField("analysis")
-        else None,
+        tolerance = coalesce($tolerance, tolerance), source = coalesce($source, source) WHERE experiment = $name""",
         objective=request.objective[: limits.NAME_CHARACTERS] or None,
-        analysis=json.dumps(flatten(request.analysis)) if request.HasField("analysis") else None,
-        design=design and msgspec.json.encode(design).decode(),
-        name=name,
+        analysis=analysis,
+        tolerance=tolerance,
+        source=hide_tokens(request.source)[:_SOURCE_CHARACTERS] or None,
+        name=request.experiment,
     )
-    plan = replan(session, name, design) if design else []
-    if (
-        design
-        and old.design
-        and design.size > old.design.size > 0
-        and session.rows("FROM runs WHERE experiment = $name LIMIT 1", name=name)
-    ):
-        session.insert(
-            "history", [(name, time.time(), "plan", f"from {old.design.size:,} to {design.size:,} runs", None)]
-        )
-    for solver in request.solvers:
+
+
+def _note_growth(session: Session, name: str, old_size: int, new_size: int) -> None:
+    """The audit tells of a plan that grew once there were runs, since their results may have been the reason."""
+    if new_size > old_size > 0 and session.rows("FROM runs WHERE experiment = $name LIMIT 1", name=name):
+        history.add(session, name, "plan", f"from {old_size:,} to {new_size:,} runs")
+
+
+def _declare_solvers(session: Session, request: pb.DeclareRequest, last_position: int) -> None:
+    now = time.time()
+    rows = []
+    for place, solver in enumerate(request.solvers):
         limits.check_name("solver", solver.name)
         limits.check_name("version", solver.version)
-    now, rest = time.time(), (plan[-1].position if plan else 0, _STOPPING.get(request.stopping, ""))
-    # Of several versions of one solver, the last is the latest.
-    rows = [
-        (name, solver.name, solver.version, hide_tokens(solver.params) or None, now + 1e-6 * place, *rest)
-        for place, solver in enumerate(request.solvers)
-    ]
-    session.insert("declarations", rows)
-    return _missing(session, request, plan, design.seed) if design else pb.DeclareResponse()
+        rows.append(
+            {
+                "experiment": request.experiment,
+                "solver": solver.name,
+                "version": solver.version,
+                "params": hide_tokens(solver.params) or None,
+                "declared": now + 1e-6 * place,  # Of several versions of one solver, the last is the latest.
+                "planned": last_position,
+                "stopping": _STOPPING.get(request.stopping, ""),
+            }
+        )
+    session.add("declarations", rows)
 
 
 def declare_for_import(session: Session, last: pb.ImportRequest, token: str) -> bool:
     """A new experiment gets the import's defaults. True if the same sources have been imported before."""
-    request, name = last.commit, last.commit.experiment
+    request = last.commit
+    name = request.experiment
     if last.once and not last.sources:
         raise InputError("`once` needs `sources`, or every later import would be taken for this one")
     if session.rows("FROM experiments WHERE experiment = $name", name=name):
@@ -119,18 +154,25 @@ def declare_for_import(session: Session, last: pb.ImportRequest, token: str) -> 
             request.ClearField(field)
     declare(session, request)
     seen = session.rows("FROM history WHERE experiment = $name AND detail = $sources", name=name, sources=last.sources)
-    session.insert("history", [] if seen else [(name, time.time(), "import", last.sources[:64], token)])
+    if not seen:
+        history.add(session, name, "import", last.sources[:64], token)
     return bool(seen)
 
 
 def _design(given: pb.Design, old: Design | None) -> Design:
-    seed = given.seed if given.HasField("seed") else old.seed if old else 1
-    fixed = dict(given.fixed) | {"design.seed": str(seed)}
-    return Design(seed, list(dict.fromkeys(given.pool)), given.generated, given.runs, given.repeats, fixed)
+    seed = given.seed if given.HasField("seed") else (old or Design()).seed
+    return Design(
+        seed=seed,
+        pool=list(dict.fromkeys(given.pool)),
+        generated=given.generated,
+        runs=given.runs,
+        repeats=given.repeats,
+        fixed=dict(given.fixed) | {"design.seed": str(seed)},
+    )
 
 
 def redesign(name: str, old: Design | None, new: Design) -> Design:
-    """The design to store, if `new` may follow `old`."""
+    """Return the design to store, or raise if `new` may not follow `old`."""
     fixed = new.fixed
     if new.size > limits.POSITIONS:
         raise InputError(f"the design has {new.size:,} runs for each solver, and the limit is {limits.POSITIONS:,}")
@@ -152,8 +194,11 @@ def redesign(name: str, old: Design | None, new: Design) -> Design:
 
 
 def replan(session: Session, name: str, design: Design) -> list[Position]:
+    """Store the design, deal the positions that it still needs, and return all that it plans."""
+    encoded = msgspec.json.encode(design).decode()
+    session.rows("UPDATE experiments SET design = $design WHERE experiment = $name", design=encoded, name=name)
     plan, new = stream.planned(design, dealt(session, name))
-    session.insert("stream", [(name, *position, True) for position in new])
+    session.add("stream", [{"experiment": name, "planned": True, **position._asdict()} for position in new])
     session.rows(
         "UPDATE stream SET planned = NOT planned WHERE experiment = $name AND planned != (position IN (FROM plan))",
         plan=listed((position.position for position in plan), "int64"),
@@ -163,16 +208,17 @@ def replan(session: Session, name: str, design: Design) -> list[Position]:
 
 
 def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position], seed: int) -> pb.DeclareResponse:
+    """Count the planned runs that have been made, and list the others."""
     made = session.rows(
         f"""SELECT solver, version, position, status IN ('crashed', 'invalid') FROM {JUDGED_RUNS}
         WHERE position IS NOT NULL AND counted""",
         name=request.experiment,
     )
-    failed = {row[:3]: row[3] for row in made}
+    failed = {(solver, version, position): has_failed for solver, version, position, has_failed in made}
     solvers = [(solver.name, solver.version) for solver in request.solvers]
     response = pb.DeclareResponse()
     for position, member, instance, repeat in plan:
-        outcomes = [failed.get((*solver, position)) for solver in solvers]
+        outcomes = [failed.get((*solver, position)) for solver in solvers]  # None is a run still to make.
         response.done += len(solvers) - outcomes.count(None)
         response.failed += outcomes.count(True)
         if None in outcomes:

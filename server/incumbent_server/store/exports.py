@@ -13,8 +13,10 @@ from incumbent_server.store.database import Session
 from incumbent_server.store.judging import JUDGED_RUNS
 
 ROW_GROUP = 122_880
-"""As in DuckDB."""
-_BLOCK_BYTES, _RUN_BYTES = 8 << 20, 100
+"""This many rows make a row group in DuckDB too."""
+_BLOCK_BYTES = 8 << 20
+_RUN_BYTES = 100
+"""About what a run takes without its log and its solution."""
 _OWN = "WHERE experiment = $name"
 _PLAIN_TABLES = {
     **{
@@ -27,7 +29,7 @@ FILES = {f"{table}.parquet": table for table in (*_PLAIN_TABLES, "runs", "events
 
 
 def names(session: Session, name: str) -> list[str]:
-    """That experiment, or if it is empty all."""
+    """Return the experiments to export: the one that is named, or all if the name is empty."""
     if name:
         return [experiments.definition(session, name).name]
     if found := session.rows("SELECT experiment FROM experiments ORDER BY 1"):
@@ -36,7 +38,7 @@ def names(session: Session, name: str) -> list[str]:
 
 
 def file(session: Session, name: str, table: str, *, with_texts: bool) -> Iterator[bytes]:
-    """The parts of one table's file."""
+    """Return the parts of one table's file."""
     if table == "events":
         return _events(session, name)
     if table == "runs":
@@ -46,7 +48,7 @@ def file(session: Session, name: str, table: str, *, with_texts: bool) -> Iterat
 
 
 def results(session: Session, name: str) -> pa.Table:
-    """The runs that count, as a table that people can use as it is."""
+    """Return the runs that count, as a table that people can use as it is."""
     return session.table(
         f"""SELECT solver, version, instance, repeat, seed, status, objective, bound, best_known, seconds, evaluations,
             budget_seconds, budget_evaluations, late, verified, run AS id
@@ -75,7 +77,7 @@ def _runs(session: Session, name: str, with_texts: bool) -> Iterator[bytes]:
     numbers = runs["number"].to_numpy()
     sizes = texts.sizes(session, numbers) if with_texts else np.zeros_like(numbers)
 
-    def filled(block: slice) -> pa.Table:
+    def with_its_texts(block: slice) -> pa.Table:
         part = runs[block]
         if sizes[block].any():
             for kind, column in texts.read(session, numbers[block]).items():
@@ -84,7 +86,7 @@ def _runs(session: Session, name: str, with_texts: bool) -> Iterator[bytes]:
         return part
 
     repetitive = [column for column in runs.column_names if column not in texts.KINDS]
-    blocks = map(filled, events.blocks(sizes + _RUN_BYTES, _BLOCK_BYTES))
+    blocks = map(with_its_texts, events.blocks(sizes + _RUN_BYTES, _BLOCK_BYTES))
     return _parquet(runs.schema, blocks, use_dictionary=repetitive, write_statistics=repetitive)
 
 

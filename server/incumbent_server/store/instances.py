@@ -12,7 +12,7 @@ from incumbent_proto.text import hide_tokens
 from incumbent_server.store.database import Session, listed
 
 
-class _Row(NamedTuple):
+class _Instance(NamedTuple):
     sign: int
     best_known: float | None
     features: str | None
@@ -23,21 +23,27 @@ class InstanceEdits:
     """Changes to some instances of one experiment, to be saved together."""
 
     def __init__(self, session: Session, experiment: str, sign: int, names: Iterable[str]) -> None:
-        self._session, self._experiment, self._sign = session, experiment, sign
+        self._session = session
+        self._experiment = experiment
+        self._sign = sign
         self._changed: set[str] = set()
         rows = session.rows(
-            "SELECT * EXCLUDE experiment FROM instances WHERE experiment = $experiment AND instance IN (FROM names)",
+            f"""SELECT instance, {", ".join(_Instance._fields)} FROM instances
+            WHERE experiment = $experiment AND instance IN (FROM names)""",
             experiment=experiment,
             names=listed(names),
         )
-        self._rows = {name: _Row(*row) for name, *row in rows}
+        self._rows = {name: _Instance(*row) for name, *row in rows}
 
     def merge(self, instance: pb.Instance, *, replace: bool = False) -> int:
         """Add what the message tells, and return the instance's sign. With `replace`, forget what it leaves out."""
-        name, sign, checksum = instance.name, SIGNS.get(instance.sense), instance.checksum
-        if (old := self._rows.get(name)) is None:
+        name = instance.name
+        sign = SIGNS.get(instance.sense)
+        checksum = instance.checksum
+        old = self._rows.get(name)
+        if old is None:
             limits.check_name("instance", name)
-        new = old or _Row(sign or self._sign, None, None, None)
+        new = old or _Instance(sign=sign or self._sign, best_known=None, features=None, checksum=None)
         if sign and sign != new.sign:
             raise ConflictError(f"the sense of the instance {name!r} has changed; use a new experiment name")
         if checksum and checksum != new.checksum:
@@ -62,10 +68,16 @@ class InstanceEdits:
         return new.sign
 
     def save(self) -> None:
-        if self._changed:
-            self._session.rows(
-                "DELETE FROM instances WHERE experiment = $experiment AND instance IN (FROM names)",
-                experiment=self._experiment,
-                names=listed(self._changed),
-            )
-            self._session.insert("instances", [(self._experiment, name, *self._rows[name]) for name in self._changed])
+        if not self._changed:
+            return
+        self._session.changes(self._experiment)
+        names = list(self._changed)
+        self._session.rows(
+            "DELETE FROM instances WHERE experiment = $experiment AND instance IN (FROM names)",
+            experiment=self._experiment,
+            names=listed(names),
+        )
+        columns = {field: [getattr(self._rows[name], field) for name in names] for field in _Instance._fields}
+        self._session.add_columns(
+            "instances", {"experiment": [self._experiment] * len(names), "instance": names, **columns}
+        )

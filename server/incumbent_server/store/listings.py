@@ -26,18 +26,18 @@ def experiments(session: Session) -> pa.Table:
 
 
 def numbers(session: Session, name: str, prefix: str) -> list[int]:
-    """The runs whose id starts like this."""
+    """Return the numbers of the runs whose id starts with the prefix."""
     sql = "SELECT number FROM runs WHERE experiment = $name AND starts_with(run, $prefix)"
     return [number for (number,) in session.rows(sql, name=name, prefix=prefix)]
 
 
 def history(session: Session, name: str) -> list[tuple[str, str]]:
-    """The kind and the detail of what was done to an experiment, in order."""
+    """Return the kind and the detail of what was done to an experiment, in order."""
     return session.rows("SELECT kind, detail FROM history WHERE experiment = $name ORDER BY time", name=name)
 
 
 def overloaded(session: Session, name: str, chosen: Ints) -> int:
-    """How many of the runs shared their machine with more work than it has cores."""
+    """Count the chosen runs that shared their machine with more work than it has cores."""
     ((count,),) = session.rows(
         """SELECT count(*) FROM runs JOIN recorders USING (recorder) WHERE experiment = $name
         AND number IN (FROM chosen) AND cores > 0 AND (jobs > cores OR load > 1.5 * cores + 1)""",
@@ -54,7 +54,9 @@ class Setting(NamedTuple):
 
 
 def setting(session: Session, chosen: Ints) -> Setting:
-    own, numbers = "FROM runs WHERE number IN (FROM chosen)", listed(chosen, "int64")
+    """Return where and in what order the chosen runs were made."""
+    own = "FROM runs WHERE number IN (FROM chosen)"
+    numbers = listed(chosen, "int64")
     machines = session.rows(
         f"""SELECT DISTINCT cpu || ' (' || os || ')' FROM recorders
         WHERE cpu != '' AND recorder IN (SELECT recorder {own}) ORDER BY 1""",
@@ -69,7 +71,7 @@ def setting(session: Session, chosen: Ints) -> Setting:
 
 
 def running(session: Session, name: str) -> pa.Table:
-    """Who is running what."""
+    """List the runs that are under way, and who makes them."""
     return session.table(
         """SELECT run, solver, instance, objective, user, host, token,
             strftime(make_timestamp((started * 1e6)::BIGINT), '%H:%M:%SZ') AS since
@@ -83,7 +85,7 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
     found = session.table(
         f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,
             bound, position, budget_seconds, budget_evaluations, counted, late, verified, killed,
-            cpu_seconds, peak_memory, reason {_DETAILS * details}
+            cpu_seconds, peak_memory, reason {_DETAILS if details else ""}
         FROM {JUDGED_RUNS} r LEFT JOIN recorders USING (recorder) WHERE number IN (FROM chosen)
         ORDER BY solver, min(r.started) OVER (PARTITION BY solver, version), instance, repeat, r.started""",
         name=name,
@@ -97,6 +99,7 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
 
 
 def traces(session: Session, chosen: Ints) -> pa.Table:
+    """List the events of the chosen runs, each with the names of its run."""
     runs = session.table(
         """SELECT number, run, solver, version, instance, repeat
         FROM runs WHERE number IN (FROM chosen) ORDER BY solver, version, instance, repeat, started""",

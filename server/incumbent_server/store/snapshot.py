@@ -109,13 +109,11 @@ class Snapshot:
 
     @cached_property
     def _missing(self) -> list[Ints]:
-        made = (
-            Groups.sorted(self.runs.position.astype(float), self.runs.version, len(self.versions))
-            if len(self.plan)
-            else None
-        )
-        plans = map(self.plan_of, range(len(self.versions)))
-        return [plan[~np.isin(plan, made[version])] if made else plan for version, plan in enumerate(plans)]
+        plans = [self.plan_of(version) for version in range(len(self.versions))]
+        if not len(self.plan):
+            return plans
+        made = Groups.sorted(self.runs.position.astype(float), self.runs.version, len(self.versions))
+        return [plan[~np.isin(plan, made[version])] for version, plan in enumerate(plans)]
 
 
 def load(session: Session, name: str) -> Snapshot:
@@ -125,6 +123,23 @@ def load(session: Session, name: str) -> Snapshot:
         FROM instances WHERE experiment = $name ORDER BY instance""",
         name=name,
     )
+    versions = _load_versions(session, name)
+    plan = session.arrays("SELECT position FROM stream WHERE experiment = $name AND planned ORDER BY 1", name=name)
+    return Snapshot(
+        definition=found,
+        instances=Instances(
+            names=instances["instance"].to_pylist(),
+            sign=instances["sign"].to_numpy(),
+            best_known=instances["best_known"].to_numpy(),
+            features_json=instances["features"].to_pylist(),
+        ),
+        versions=versions,
+        attempts=_load_attempts(session, name, versions, instances["instance"]),
+        plan=plan["position"],
+    )
+
+
+def _load_versions(session: Session, name: str) -> list[Version]:
     # A runner's or an importer's runs date their version only where nothing has declared it.
     declared = session.rows(
         """SELECT solver, version, any_value(params),
@@ -139,7 +154,16 @@ def load(session: Session, name: str) -> Snapshot:
         ) GROUP BY solver, version""",
         name=name,
     )
-    versions = sorted(map(Version._make, declared), key=attrgetter("solver", "first_declared", "version"))
+    return sorted(map(Version._make, declared), key=attrgetter("solver", "first_declared", "version"))
+
+
+def _load_attempts(session: Session, name: str, versions: list[Version], instances: pa.ChunkedArray) -> Runs:
+    """Versions, instances and statuses become indexes into their lists."""
+    indexed_versions = {
+        "solver": pa.array([each.solver for each in versions], pa.string()),
+        "version": pa.array([each.version for each in versions], pa.string()),
+        "v": np.arange(len(versions)),
+    }
     floats = ("objective", "bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
@@ -150,22 +174,7 @@ def load(session: Session, name: str) -> Snapshot:
         LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",
         name=name,
         unread=UNREAD,
-        versions=pa.table(
-            {key: pa.array(map(attrgetter(key), versions), pa.string()) for key in ("solver", "version")}
-            | {"v": np.arange(len(versions))}
-        ),
-        numbered=instances.select(["instance"]).append_column("i", [np.arange(len(instances))]),
+        versions=pa.table(indexed_versions),
+        numbered=pa.table({"instance": instances, "i": np.arange(len(instances))}),
     )
-    plan = session.arrays("SELECT position FROM stream WHERE experiment = $name AND planned ORDER BY 1", name=name)
-    return Snapshot(
-        found,
-        Instances(
-            instances["instance"].to_pylist(),
-            instances["sign"].to_numpy(),
-            instances["best_known"].to_numpy(),
-            instances["features"].to_pylist(),
-        ),
-        versions,
-        Runs(**runs),
-        plan["position"],
-    )
+    return Runs(**runs)

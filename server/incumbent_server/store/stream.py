@@ -34,19 +34,22 @@ class Position(NamedTuple):
 
 
 def deal(design: Design, dealt: Sequence[Position]) -> Iterator[Position]:
-    """The stream of the design's pool, without end: the positions already dealt, and then new ones.
+    """Yield the stream of the design's pool, without end: the positions already dealt, and then new ones.
 
     A new position goes to the member with the fewest so far, and among those to the next in a seeded shuffle. So the
     stream runs in shuffled rounds, and a member that joins later takes the next positions.
     """
     pool = set(design.pool)
     yield from (position for position in dealt if position.member in pool)
-    turns, positions = Counter(position.member for position in dealt), count(len(dealt) + 1)
-    joining: dict[int, list[str]] = {}
+    if not pool:
+        return
+    turns = Counter(position.member for position in dealt)
+    positions = count(len(dealt) + 1)
+    joining: dict[int, list[str]] = {}  # A member joins in the round after the last that it has had.
     for member in dict.fromkeys(design.pool):
         joining.setdefault(turns[member], []).append(member)
     members: list[str] = []
-    for turn in count(min(joining)) if pool else ():
+    for turn in count(min(joining)):
         members = sorted(members + joining.pop(turn, []))
         number, repeat = divmod(turn, design.repeats or 1)
         for member in sorted(members, key=partial(seed_for, design.seed, repeat=-1 - turn)):
@@ -57,10 +60,11 @@ def deal(design: Design, dealt: Sequence[Position]) -> Iterator[Position]:
 
 
 def planned(design: Design, dealt: Sequence[Position]) -> tuple[list[Position], list[Position]]:
-    """The positions that the design asks for, and the new ones that were dealt on the way."""
+    """Return the positions that the design asks for, and the new ones that were dealt on the way."""
     wanted: list[Position] = []
     new: list[Position] = []
-    stream, size = deal(design, dealt), design.size if design.pool else 0
+    stream = deal(design, dealt)
+    size = design.size if design.pool else 0
     while len(wanted) < size:
         position = next(stream)
         if position.position > len(dealt):

@@ -37,10 +37,11 @@ def add(session: Session, texts: Iterable[Texts]) -> None:
     if not contents:
         return
     sizes = np.array([len(content) for content in contents])
-    counts = -(-sizes // PART_BYTES)
+    counts = (sizes + PART_BYTES - 1) // PART_BYTES
     text_of_part = np.repeat(np.arange(len(contents)), counts)
     part = spans(np.zeros_like(counts), counts)
     starts = (np.cumsum(sizes) - sizes)[text_of_part] + PART_BYTES * part
+    # The parts are offsets into the joined texts, so that no part becomes an object of its own.
     buffers = [None, pa.py_buffer(np.append(starts, sizes.sum())), pa.py_buffer(b"".join(contents))]
     columns = {
         "number": np.array(numbers)[text_of_part],
@@ -48,12 +49,12 @@ def add(session: Session, texts: Iterable[Texts]) -> None:
         "part": part,
         "data": pa.Array.from_buffers(pa.large_binary(), len(part), buffers),
     }
-    session.insert("texts", pa.table(columns))
+    session.add_arrow("texts", pa.table(columns))
     session.release_cache(int(sizes.sum()))
 
 
 def sizes(session: Session, numbers: Ints) -> Ints:
-    """About how many bytes the texts of each of these ascending runs take."""
+    """Return about how many bytes the texts of each of these ascending runs take."""
     found = session.arrays(
         "SELECT number, count(*) AS parts FROM texts WHERE number IN (FROM chosen) GROUP BY number",
         chosen=listed(numbers, "int64"),
@@ -64,7 +65,7 @@ def sizes(session: Session, numbers: Ints) -> Ints:
 
 
 def read(session: Session, numbers: Ints) -> dict[str, pa.Array]:
-    """The columns `log` and `solution` of these runs."""
+    """Return the columns `log` and `solution` of these runs."""
     first, last = (numbers.min(), numbers.max()) if len(numbers) else (1, 0)
     found = session.table(
         f"""SELECT number, kind, list(data ORDER BY part) AS parts FROM texts

@@ -40,7 +40,10 @@ class Tokens:
         return _page_key(_hash(token))
 
     def holder_of_page_key(self, key: str) -> Holder | None:
-        return next((holder for hash, holder in list(self._holders.items()) if _same(_page_key(hash), key)), None)
+        for hash, holder in list(self._holders.items()):  # Another thread may add a token meanwhile.
+            if _same(_page_key(hash), key):
+                return holder
+        return None
 
     def admit(self, token: str, holder: Holder) -> None:
         """Accept a token for as long as this process lives."""
@@ -52,15 +55,18 @@ class Tokens:
             raise InputError(f"there is no role {role!r}; {suggest(role, ROLES)}")
         token = new_token()
         with self._database.write() as session:
+            session.changes()  # Tokens belong to no experiment.
             if name == "owner" or session.rows("FROM tokens WHERE name = $name", name=name):
                 raise ConflictError(f"there is already a token called {name!r}")
-            session.insert("tokens", [(name, role, _hash(token), time.time())])
+            session.add("tokens", [{"name": name, "role": role, "hash": _hash(token), "created": time.time()}])
         self.admit(token, Holder(name, role))
         return token
 
     def revoke(self, name: str) -> None:
         with self._database.write() as session:
-            if not (hashes := session.rows("DELETE FROM tokens WHERE name = $name RETURNING hash", name=name)):
+            session.changes()  # Tokens belong to no experiment.
+            hashes = session.rows("DELETE FROM tokens WHERE name = $name RETURNING hash", name=name)
+            if not hashes:
                 names = [name for (name,) in session.rows("SELECT name FROM tokens")]
                 raise NotFoundError(f"there is no token {name!r:.100}; {suggest(name, names)}")
         self._holders.pop(hashes[0][0], None)

@@ -14,8 +14,14 @@ from incumbent_server.store.database import Database
 from incumbent_server.store.snapshot import Runs, Snapshot
 
 Series = Literal["objective", "bound"]
-_Key = tuple[str, Clock, Series, int]
-"""An experiment, what is read of it, and which block."""
+
+
+class _Source(NamedTuple):
+    """What a query reads, block by block."""
+
+    experiment: str
+    clock: Clock
+    series: Series
 
 
 class Traces(NamedTuple):
@@ -29,12 +35,16 @@ class Traces(NamedTuple):
 
 
 class TraceCache:
-    """It takes at most a fifth of the machine's memory."""
+    """It takes at most a fifth of the machine's memory.
+
+    A block is kept with the numbers of its runs. Those are never used twice, so a block that has the same is current.
+    """
 
     def __init__(self, database: Database) -> None:
-        self._database, self._room = database, database.memory // 4
-        self._blocks: dict[_Key, tuple[Ints, Traces]] = {}
-        """With the numbers of their runs. The one that was used last stands last."""
+        self._database = database
+        self._room = database.memory // 4
+        self._blocks: dict[tuple[_Source, int], tuple[Ints, Traces]] = {}
+        """By source and index. The one that was used last stands last."""
         self._mutex = threading.Lock()
 
     def blocks(
@@ -48,24 +58,32 @@ class TraceCache:
         place = np.searchsorted(runs.number, wanted.number)
         order = np.argsort(place, kind="stable")
         place = place[order]
+        source = _Source(snapshot.definition.name, clock, series)
         for index, block in enumerate(events.blocks(runs.events)):
-            if len(indexes := order[inside := slice(*np.searchsorted(place, [block.start, block.stop]))]):
-                key = (snapshot.definition.name, clock, series, index)
-                yield indexes, place[inside] - block.start, self._get(key, snapshot, runs.take(block))
+            first, stop = np.searchsorted(place, [block.start, block.stop])
+            if first < stop:
+                traces = self._get(source, index, snapshot, runs.take(block))
+                yield order[first:stop], place[first:stop] - block.start, traces
 
-    def _get(self, key: _Key, snapshot: Snapshot, runs: Runs) -> Traces:
+    def _get(self, source: _Source, index: int, snapshot: Snapshot, runs: Runs) -> Traces:
+        key = (source, index)
         with self._mutex:
-            if (found := self._blocks.pop(key, None)) and np.array_equal(found[0], runs.number):
-                self._blocks[key] = found
-                return found[1]
-        traces = self._load(snapshot, runs, key[1], key[2])
+            if key in self._blocks:
+                numbers, traces = self._blocks.pop(key)
+                if np.array_equal(numbers, runs.number):
+                    self._blocks[key] = (numbers, traces)
+                    return traces
+        traces = self._load(snapshot, runs, source.clock, source.series)
         with self._mutex:
-            self._blocks[key] = runs.number.copy(), traces
+            self._blocks[key] = (runs.number.copy(), traces)
             # A query reads its blocks in turn. If they pushed one another out, none would ever be found again.
-            leaving = [*(other for other in self._blocks if other[:3] != key[:3]), key]
-            while sum(array.nbytes for _, block in self._blocks.values() for array in block) > self._room:
+            leaving = [other for other in self._blocks if other[0] != source] + [key]
+            while self._bytes() > self._room:
                 del self._blocks[leaving.pop(0)]
         return traces
+
+    def _bytes(self) -> int:
+        return sum(array.nbytes for _, traces in self._blocks.values() for array in traces)
 
     def _load(self, snapshot: Snapshot, runs: Runs, clock: Clock, series: Series) -> Traces:
         with self._database.read() as session:
