@@ -24,14 +24,15 @@ _ESCAPES = {
 def as_latex(answer: Answer) -> str:
     """It needs the package booktabs."""
     columns = shown(answer)
-    cells = ([_number(cell) if numeric else _text(cell) for cell in cells] for _, cells, numeric in columns)
+    cells = [map(_number if column.numeric else _text, column.cells) for column in columns]
+    alignment = "".join("r" if column.numeric else "l" for column in columns)
     rows = [" & ".join(row) + r" \\" for row in zip(*cells, strict=True)]
     if answer.method.get("wide"):
         rows.insert(-1, r"\midrule")
     return "\n".join(
         [
             *(f"% {printable(line)}" for line in (answer.headline, *description(answer), *answer.notes)),
-            rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in columns)}}}",
+            r"\begin{tabular}{" + alignment + "}",
             r"\toprule",
             " & ".join(_text(column.name) for column in columns) + r" \\",
             r"\midrule",
@@ -46,8 +47,11 @@ def _text(text: str) -> str:
     """pdfLaTeX stops at most characters beyond Latin-1, so it gets their code points and other engines get them."""
 
     def escaped(character: str) -> str:
-        if character in _ESCAPES or character.isascii() or (0xC0 <= ord(character) <= 0xFF and character not in "ÐÞðþ"):
-            return _ESCAPES.get(character, character)
+        if character in _ESCAPES:
+            return _ESCAPES[character]
+        is_latin = 0xC0 <= ord(character) <= 0xFF and character not in "ÐÞðþ"
+        if character.isascii() or is_latin:
+            return character
         return rf"\ifdefined\Umathchar {character}\else{{}}U+{ord(character):04X}\fi{{}}"
 
     return "".join(map(escaped, text)).replace("--", "-{}-")
@@ -55,5 +59,6 @@ def _text(text: str) -> str:
 
 def _number(text: str) -> str:
     if match := re.fullmatch(r"(-?[\d.]+)(?:e([-+]\d+))?", text):
-        return f"${match[1]}" + (rf" \times 10^{{{int(match[2])}}}$" if match[2] else "$")
+        mantissa, exponent = match.groups()
+        return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"
     return {"inf": r"$\infty$", "-inf": r"$-\infty$"}.get(text) or _text(text)

@@ -34,9 +34,8 @@ def page(template: str, **values: Any) -> str:
 
     def svg(answer: Answer) -> Markup:
         """Ids are global to a page, and every chart starts its own at 1."""
-        return Markup(
-            re.sub(r'(<clipPath id="|clip-path="url\(#)', rf"\g<0>c{next(numbers)}", charts.picture("svg", answer))
-        )
+        prefix = f"c{next(numbers)}"
+        return Markup(re.sub(r'<clipPath id="|clip-path="url\(#', rf"\g<0>{prefix}", charts.picture("svg", answer)))
 
     return str(_templates().get_template(f"{template}.html").render(svg=svg, **values))
 

@@ -27,20 +27,22 @@ def as_arrow(answer: Answer) -> bytes:
 
 
 def as_json(answer: Answer) -> bytes:
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        return str(value) if isinstance(value, float) and math.isinf(value) else value
-
     table = answer.table
-    columns = [
-        plain(column.to_pylist()) if pa.types.is_floating(column.type) else column.to_pylist()
-        for column in table.columns
-    ]
+    columns = []
+    for column in table.columns:
+        values = column.to_pylist()
+        columns.append(_for_json(values) if pa.types.is_floating(column.type) else values)
     rows = [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
-    method = {name: plain(value) for name, value in answer.method.items()}
+    method = {name: _for_json(value) for name, value in answer.method.items()}
     whole = {"headline": answer.headline, "rows": rows, "method": method, "notes": list(answer.notes)}
-    return msgspec.json.encode(whole, enc_hook=lambda value: plain(value.item())) + b"\n"
+    return msgspec.json.encode(whole, enc_hook=lambda numpy_scalar: _for_json(numpy_scalar.item())) + b"\n"
+
+
+def _for_json(value: Any) -> Any:
+    """JSON has no infinity, so that becomes text."""
+    if isinstance(value, list):
+        return [_for_json(item) for item in value]
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
 def as_csv(answer: Answer) -> str:
@@ -49,8 +51,9 @@ def as_csv(answer: Answer) -> str:
     def safe(texts: list[Any]) -> list[Any]:
         return [f"'{text}" if text and text.startswith(_FORMULA) else text for text in texts]
 
-    table, sink = answer.table, io.StringIO()
+    table = answer.table
     columns = [safe(c.to_pylist()) if pa.types.is_string(c.type) else c.to_pylist() for c in table.columns]
+    sink = io.StringIO()
     writer = csv.writer(sink, lineterminator="\n")
     writer.writerow(safe(table.column_names))
     writer.writerows(zip(*columns, strict=True))
@@ -64,7 +67,7 @@ class Column(NamedTuple):
 
 
 def shown(answer: Answer, rows: int | None = None, *, every: bool = False) -> list[Column]:
-    """The columns that matter, or every one, with their values as people read them."""
+    """Return the columns that matter, or every one, with their values as people read them."""
     table = answer.table.slice(0, rows)
     return [
         Column(printable(name), _cells(name, table[name]), not pa.types.is_string(table[name].type))
@@ -75,30 +78,50 @@ def shown(answer: Answer, rows: int | None = None, *, every: bool = False) -> li
 def as_text(answer: Answer, rows: int | None = None) -> str:
     lines = [printable(answer.headline), *(f"  {printable(line)}" for line in description(answer)), ""]
     columns = shown(answer, rows)
+    query = answer.method.get("query")
     if len(answer.table) == 1 and "log" in answer.table.column_names:
-        (row,) = answer.table.to_pylist()
-        for name, (cell,), _ in columns:
-            parts = map(printable, row[name].splitlines()) if name in ("log", "solution") and cell else [cell]
-            lines += [f"{name * (not index):<19} {part}" for index, part in enumerate(parts) if cell]
-    elif answer.method.get("query") == "audit":
+        lines += _one_run(answer, columns)
+    elif query == "audit":
         for check, finding, advice in zip(*(column.cells for column in columns), strict=True):
             lines += [f"{check}: {finding}", f"  → {advice}"]
     elif len(answer.table):
-        padded = []
-        for name, cells, numeric in columns:
-            texts = [
-                name,
-                *(cell[:8] if name == "run" and answer.method.get("query") != "sql" else cell for cell in cells),
-            ]
-            widths = [_width(text) for text in texts]
-            room = max(widths)
-            pad = str.rjust if numeric else str.ljust
-            padded.append([pad(text, room - width + len(text)) for text, width in zip(texts, widths, strict=True)])
-        lines += ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+        if query != "sql":
+            columns = [_with_short_ids(column) for column in columns]
+        lines += ["  ".join(row).rstrip() for row in zip(*map(_aligned, columns), strict=True)]
     lines += _more(answer, rows)
     if answer.notes:
         lines += ["", *(f"note: {printable(note)}" for note in answer.notes)]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n"
+
+
+def _one_run(answer: Answer, columns: list[Column]) -> list[str]:
+    """Give each field that has a value a line of its own. The log and the solution keep their line breaks."""
+    (row,) = answer.table.to_pylist()
+    lines = []
+    for name, (cell,), _ in columns:
+        if not cell:
+            continue
+        parts = map(printable, row[name].splitlines()) if name in ("log", "solution") else [cell]
+        label = name
+        for part in parts:
+            lines.append(f"{label:<19} {part}")
+            label = ""
+    return lines
+
+
+def _with_short_ids(column: Column) -> Column:
+    if column.name != "run":
+        return column
+    return column._replace(cells=[cell[:8] for cell in column.cells])
+
+
+def _aligned(column: Column) -> list[str]:
+    """Pad a column's name and cells to one width on a terminal."""
+    texts = [column.name, *column.cells]
+    widths = [_width(text) for text in texts]
+    room = max(widths)
+    pad = str.rjust if column.numeric else str.ljust
+    return [pad(text, room - width + len(text)) for text, width in zip(texts, widths, strict=True)]
 
 
 def as_markdown(answer: Answer) -> str:
@@ -112,6 +135,7 @@ def as_markdown(answer: Answer) -> str:
 
 
 def markdown_text(text: str) -> str:
+    """Escape what Markdown would interpret. An underscore inside a word is harmless."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
@@ -138,12 +162,11 @@ def _cells(name: str, column: pa.ChunkedArray) -> list[str]:
                 return "yes" if value else "no"
             case float() if name in _VERBATIM or math.isinf(value):
                 return repr(value).removesuffix(".0")
+            case float() if name == "p" or name.startswith("p_"):
+                return p_value(value)
             case float():
-                return (
-                    p_value(value)
-                    if name == "p" or name.startswith("p_")
-                    else number(value, 7 if name == "reference" else 5).replace(",", "")
-                )
+                digits = 7 if name == "reference" else 5
+                return number(value, digits).replace(",", "")
         return printable(str(value))
 
     return [cell(value) for value in column.to_pylist()]
@@ -154,6 +177,9 @@ def _more(answer: Answer, rows: int | None) -> list[str]:
 
 
 def _width(text: str) -> int:
+    """Count the cells that the text takes on a terminal."""
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    spacing = [character for character in text if not unicodedata.combining(character)]
+    wide = [character for character in spacing if unicodedata.east_asian_width(character) in ("W", "F")]
+    return len(spacing) + len(wide)

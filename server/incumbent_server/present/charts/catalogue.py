@@ -5,17 +5,17 @@ from typing import Any
 
 from incumbent_proto.errors import InputError
 from incumbent_server.present.answer import Answer
-from incumbent_server.present.charts import drawing, lines, points
+from incumbent_server.present.charts import comparisons, curves, drawing, points, samples, traces
 from incumbent_server.present.charts.drawing import Spec
 
 CHARTS: dict[str, Callable[[Answer], Spec]] = {
     "summary": points.summary,
-    "compare": points.comparison,
+    "compare": comparisons.comparison,
     "rank": points.ranks,
     "plan": points.plan,
-    "sample": points.sample,
-    "curves": lines.curves,
-    "events": lines.traces,
+    "sample": samples.sample,
+    "curves": curves.curves,
+    "events": traces.traces,
 }
 _MOST_ROWS = 2_000_000
 
@@ -35,7 +35,7 @@ def chart(answer: Answer) -> Spec:
 
 
 def picture(kind: str, answer: Answer, **options: Any) -> Any:
-    """The chart as "svg", "png" or "pdf". The converter may fetch nothing."""
+    """Return the chart as "svg", "png" or "pdf". The converter may fetch nothing."""
     import vl_convert
 
     return getattr(vl_convert, f"vegalite_to_{kind}")(chart(answer), allowed_base_urls=[], **options)
