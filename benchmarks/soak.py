@@ -17,7 +17,8 @@ import psutil
 
 import incumbent
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT, SERVICE
+from incumbent_proto.events import EVENT
+from incumbent_proto.messages import SERVICE
 
 
 async def record(address, number, until, counts):

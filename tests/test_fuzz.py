@@ -18,7 +18,8 @@ from incumbent_adapters.plugins import Plugins
 from incumbent_adapters.solvers.command import Command
 from incumbent_proto import pb
 from incumbent_proto.amounts import parse_amount, parse_target
-from incumbent_proto.messages import EVENT, SERVICE
+from incumbent_proto.events import EVENT
+from incumbent_proto.messages import SERVICE
 from support import ROOT, trace
 
 WORDS = {

@@ -18,7 +18,8 @@ from grpc_reflection.v1alpha import reflection
 
 from incumbent_proto import pb
 from incumbent_proto.errors import ERROR_MARK, AccessError, Error, InputError, UnavailableError
-from incumbent_proto.messages import EVENT, SERVICE
+from incumbent_proto.events import EVENT
+from incumbent_proto.messages import SERVICE
 from incumbent_proto.text import count
 from incumbent_server.present import asking as analysis
 from incumbent_server.present import formats as render

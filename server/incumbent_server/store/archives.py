@@ -11,13 +11,13 @@ import pyarrow as pa
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import to_scalars
+from incumbent_proto.statuses import RUNNING, STATUSES
 from incumbent_proto.text import HIDDEN_TOKEN, find_tokens
 from incumbent_server.store import experiments, texts
 from incumbent_server.store.database import Session
 from incumbent_server.store.exports import FILES, ROW_GROUP
 from incumbent_server.store.ingest import RESTORED, note_new_recorders
 from incumbent_server.store.instances import InstanceEdits
-from incumbent_server.store.snapshot import STATUSES
 from incumbent_server.store.stream import Design
 from incumbent_server.store.texts import Texts
 
@@ -152,7 +152,7 @@ def _merge_runs(session: Session, name: str, token: str) -> int:
                     WHEN run IN (SELECT run FROM runs WHERE experiment != $name) THEN left(md5($name || run), 24)
                     ELSE run END AS run
             ), number AS old_number
-            FROM given_runs WHERE reported_status != 'running'
+            FROM given_runs WHERE reported_status != '{RUNNING}'
                 AND left(md5($name || run), 24) NOT IN (SELECT run FROM runs {_OWN})
         ), taken AS (
             SELECT solver, version, instance, max(repeat) AS highest FROM runs {_OWN} GROUP BY ALL

@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
-from incumbent_proto.messages import EVENT, STATUSES
+from incumbent_proto.events import EVENT, EVENT_DTYPE
+from incumbent_proto.statuses import RUNNING, STATUS_NAMES
 from incumbent_proto.text import hide_tokens
 from incumbent_server.arrays import Flags, Floats, Groups
-
-_STATUS_NAMES = {0: "finished"} | {number: name for name, number in STATUSES.items()}
 
 
 class Row(msgspec.Struct, kw_only=True, gc=False):
@@ -38,7 +37,7 @@ class Row(msgspec.Struct, kw_only=True, gc=False):
     token: str
     load: float | None
     checksum: str | None
-    status: str = "running"
+    status: str = RUNNING
     reason: str | None = None
     objective: float | None = None
     bound: float | None = None
@@ -103,7 +102,7 @@ def started(run: str, start: pb.Start, token: str, now: float) -> Row:
 def check_end(end: pb.End, received: int) -> None:
     if end.events != received:
         raise InputError(f"the run ends with {end.events:,} events, but {received:,} have arrived")
-    if end.status not in _STATUS_NAMES or not 0 <= end.seconds < math.inf or end.evaluations > limits.EVALUATIONS:
+    if end.status not in STATUS_NAMES or not 0 <= end.seconds < math.inf or end.evaluations > limits.EVALUATIONS:
         raise InputError("the run ends with an unknown status, or a length that is no count or time")
     if end.ByteSize() > limits.SOLUTION_BYTES and len(end.solution.encode()) > limits.SOLUTION_BYTES:
         raise InputError(f"the solution is past the limit of {limits.SOLUTION_BYTES:,} bytes")
@@ -111,7 +110,7 @@ def check_end(end: pb.End, received: int) -> None:
 
 def finish(row: Row, end: pb.End) -> bool:
     """Apply the end record. True if the run's only result came after its budget, and now counts at the budget."""
-    row.status = _STATUS_NAMES[end.status]
+    row.status = STATUS_NAMES[end.status]
     row.verified = end.verified
     row.killed = end.killed
     row.gap = end.gap if end.gap > 0 else None
@@ -157,8 +156,12 @@ class NewEvents:
     def __init__(self, rows: Sequence[Row], packed: Sequence[list[bytes]]) -> None:
         self._rows = rows
         sizes = np.array([sum(map(len, parts)) // EVENT.size for parts in packed])
-        events = np.frombuffer(b"".join([part for parts in packed for part in parts]), "<f8").reshape(-1, 4)
-        self._seconds, self._evaluations, self._objective, self._bound = np.ascontiguousarray(events.T)
+        events = np.frombuffer(b"".join([part for parts in packed for part in parts]), EVENT_DTYPE)
+        # Each field is copied out, since what follows is faster on numbers that lie side by side.
+        self._seconds = events["seconds"].copy()
+        self._evaluations = events["evaluations"].copy()
+        self._objective = events["objective"].copy()
+        self._bound = events["bound"].copy()
         self._runs = Groups.of_sizes(self._seconds, sizes)
         self._sign = self._column("sign")
 

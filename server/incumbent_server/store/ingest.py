@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
+from incumbent_proto.statuses import RUNNING
 from incumbent_server.store import attempts, texts
 from incumbent_server.store.attempts import NewEvents, Row
 from incumbent_server.store.database import Session, listed
@@ -19,7 +20,7 @@ from incumbent_server.store.texts import Texts
 
 RESTORED = "The import brought back runs that had been deleted."
 _ABANDONED = "its process ended before it did"
-_IS_OPEN = f"(status = 'running' OR status = 'interrupted' AND reason IS NOT DISTINCT FROM '{_ABANDONED}')"
+_IS_OPEN = f"(status = '{RUNNING}' OR status = 'interrupted' AND reason IS NOT DISTINCT FROM '{_ABANDONED}')"
 """A run whose recorder was reported gone can still end, since another copy of its journal may hold the rest."""
 _NEARBY = "experiment IN (FROM experiment_names) AND instance IN (FROM instance_names)"
 """Narrows the stored runs down to those that may share an instance with some new ones."""
@@ -71,7 +72,7 @@ class Ingest:
             return
         interrupted = self._session.rows(
             f"""UPDATE runs SET status = 'interrupted', reason = '{_ABANDONED}'
-            WHERE status = 'running' AND recorder IN (FROM gone) RETURNING experiment""",
+            WHERE status = '{RUNNING}' AND recorder IN (FROM gone) RETURNING experiment""",
             gone=listed(gone),
         )
         self._session.changes(*(experiment for (experiment,) in interrupted))

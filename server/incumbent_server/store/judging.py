@@ -1,7 +1,9 @@
 """What depends on other runs is judged when it is read, so the order of arrival never matters."""
 
-JUDGED_RUNS = """(
-    WITH data AS NOT MATERIALIZED (FROM runs WHERE experiment = $name AND status NOT IN ('running', 'interrupted')),
+from incumbent_proto.statuses import INCOMPLETE
+
+JUDGED_RUNS = f"""(
+    WITH data AS NOT MATERIALIZED (FROM runs WHERE experiment = $name AND status NOT IN {INCOMPLETE}),
     attained AS (
         SELECT instance, min(sign * objective) AS cost FROM data
         WHERE verified AND status != 'invalid' GROUP BY instance
@@ -24,7 +26,7 @@ JUDGED_RUNS = """(
         )
     )
     SELECT runs.* REPLACE (if(refutation IS NULL, status, 'invalid') AS status, coalesce(refutation, reason) AS reason),
-        status NOT IN ('running', 'interrupted') AND number NOT IN (FROM duplicates) AS counted
+        status NOT IN {INCOMPLETE} AND number NOT IN (FROM duplicates) AS counted
     FROM runs LEFT JOIN proofs USING (number) WHERE experiment = $name
 )"""
 """The runs of the experiment `$name`.

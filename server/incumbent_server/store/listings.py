@@ -5,20 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from incumbent_proto import views
+from incumbent_proto.statuses import INCOMPLETE, RUNNING
 from incumbent_server.arrays import Ints
 from incumbent_server.store import events, texts
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.judging import JUDGED_RUNS
 
-_DETAILS = """, params, make_timestamp((started * 1e6)::BIGINT)::TEXT || 'Z' AS started, load, token, host, user, cpu,
-    cores, os, jobs, git_commit, software, number"""
-
 
 def experiments(session: Session) -> pa.Table:
     return session.table(
-        """SELECT experiment, if(any_value(e.sign) > 0, 'min', 'max') AS sense, count(DISTINCT solver) AS solvers,
-            count(DISTINCT instance) AS instances, count(*) FILTER (status NOT IN ('running', 'interrupted')) AS runs,
-            count(*) FILTER (status = 'running') AS running,
+        f"""SELECT experiment, if(any_value(e.sign) > 0, 'min', 'max') AS sense, count(DISTINCT solver) AS solvers,
+            count(DISTINCT instance) AS instances, count(*) FILTER (status NOT IN {INCOMPLETE}) AS runs,
+            count(*) FILTER (status = '{RUNNING}') AS running,
             strftime(make_timestamp((coalesce(max(started), any_value(created)) * 1e6)::BIGINT), '%Y-%m-%d %H:%MZ')
                 AS latest
         FROM experiments e LEFT JOIN runs USING (experiment) GROUP BY experiment ORDER BY latest DESC, experiment"""
@@ -73,19 +72,20 @@ def setting(session: Session, chosen: Ints) -> Setting:
 def running(session: Session, name: str) -> pa.Table:
     """List the runs that are under way, and who makes them."""
     return session.table(
-        """SELECT run, solver, instance, objective, user, host, token,
+        f"""SELECT run, solver, instance, objective, user, host, token,
             strftime(make_timestamp((started * 1e6)::BIGINT), '%H:%M:%SZ') AS since
         FROM runs LEFT JOIN recorders USING (recorder)
-        WHERE experiment = $name AND status = 'running' ORDER BY started""",
+        WHERE experiment = $name AND status = '{RUNNING}' ORDER BY started""",
         name=name,
     )
 
 
 def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Table:
+    columns = list(views.RUN_COLUMNS)
+    if details:
+        columns += [*views.detail_columns(started=f"{views.STARTED}::TEXT || 'Z'"), "number"]
     found = session.table(
-        f"""SELECT run, solver, version, instance, repeat, seed, status, objective, seconds, evaluations, events,
-            bound, position, budget_seconds, budget_evaluations, counted, late, verified, killed,
-            cpu_seconds, peak_memory, reason {_DETAILS if details else ""}
+        f"""SELECT {", ".join(columns)}
         FROM {JUDGED_RUNS} r LEFT JOIN recorders USING (recorder) WHERE number IN (FROM chosen)
         ORDER BY solver, min(r.started) OVER (PARTITION BY solver, version), instance, repeat, r.started""",
         name=name,

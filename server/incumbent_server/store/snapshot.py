@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from incumbent_proto.messages import UNREAD
+from incumbent_proto.statuses import STATUSES, UNREAD
+from incumbent_proto.views import versions_query
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.store.database import Session
 from incumbent_server.store.experiments import Definition, definition
 from incumbent_server.store.judging import JUDGED_RUNS
-
-STATUSES = ("finished", "optimal", "infeasible", "unbounded", "crashed", "invalid", "running", "interrupted")
 
 
 class Version(NamedTuple):
@@ -140,20 +139,8 @@ def load(session: Session, name: str) -> Snapshot:
 
 
 def _load_versions(session: Session, name: str) -> list[Version]:
-    # A runner's or an importer's runs date their version only where nothing has declared it.
-    declared = session.rows(
-        """SELECT solver, version, any_value(params),
-            if(count(planned) > 0, min(time) FILTER (declares), min(time)),
-            if(count(planned) > 0, max(time) FILTER (declares), max(time)),
-            coalesce(arg_max(planned, time), 0), coalesce(arg_max(stopping, time), '')
-        FROM (
-            SELECT solver, version, params, declared AS time, true AS declares, planned, stopping
-            FROM declarations WHERE experiment = $name
-            UNION ALL SELECT solver, version, params, started, position IS NULL AND checksum IS NULL, NULL, NULL
-            FROM runs WHERE experiment = $name
-        ) GROUP BY solver, version""",
-        name=name,
-    )
+    versions = versions_query("declarations WHERE experiment = $name", "runs WHERE experiment = $name")
+    declared = session.rows(f"SELECT {', '.join(Version._fields)} FROM ({versions})", name=name)
     return sorted(map(Version._make, declared), key=attrgetter("solver", "first_declared", "version"))
 
 
