@@ -25,7 +25,7 @@ NEEDED_ROLE = {
     **dict.fromkeys(("Declare", "Record", "Import"), "write"),
     **dict.fromkeys(("Delete", "CreateToken", "ListTokens", "RevokeToken"), "admin"),
 }
-"""Of each RPC and page. One that is not listed here is closed to everyone."""
+"""The role that each RPC and page needs. One that is not listed here is closed to everyone."""
 
 
 class UnknownTokenError(AccessError):
@@ -39,10 +39,14 @@ class Calls:
         share = max(2, min(os.cpu_count() or 2, 8))
         self._workers = ThreadPoolExecutor(2 * share, "query")
         self._shares: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(share))
-        self.working, self._last = 0, time.monotonic()
+        self.working = 0
+        """How many calls are under way."""
+        self._last_ended = time.monotonic()
 
     def authorise(self, call: str, token: str, page_key: str = "") -> Holder:
-        needed, tokens = NEEDED_ROLE.get(call), self.store.tokens
+        """Return who holds the token, or failing that the page key, and raise unless they may make the call."""
+        needed = NEEDED_ROLE.get(call)
+        tokens = self.store.tokens
         holder = tokens.holder_of_page_key(page_key) if page_key and not token else tokens.holder(token)
         if needed == ANYONE:
             return holder or Holder("", "")
@@ -74,7 +78,8 @@ class Calls:
         try:
             yield
         finally:
-            self.working, self._last = self.working - 1, time.monotonic()
+            self.working -= 1
+            self._last_ended = time.monotonic()
 
     def idle_seconds(self) -> float:
-        return 0 if self.working else time.monotonic() - self._last
+        return 0 if self.working else time.monotonic() - self._last_ended

@@ -1,14 +1,17 @@
 """Prometheus metrics. The library is loaded only when they are asked for, so counting here is plain."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 calls: Counter[tuple[str, str]] = Counter()
 """By method and status."""
-seconds: Counter[str] = Counter()
+seconds: defaultdict[str, float] = defaultdict(float)
+"""The time spent, by method."""
 totals: Counter[str] = Counter()
-streams = Counter[str]()
+"""The batches, events and refused runs of all recording."""
+streams: Counter[str] = Counter()
+"""The open streams, by method."""
 
 
 def exposition() -> str:
@@ -21,13 +24,11 @@ def exposition() -> str:
             spent = CounterMetricFamily("incumbent_call_seconds", "Time spent in calls.", labels=["method"])
             for labels, number in list(calls.items()):
                 made.add_metric(labels, number)
-            for method, number in list(seconds.items()):
-                spent.add_metric([method], number)
-            yield from (
-                made,
-                spent,
-                GaugeMetricFamily("incumbent_recording_streams", "Open streams.", streams["Record"]),
-            )
+            for method, time in list(seconds.items()):
+                spent.add_metric([method], time)
+            yield made
+            yield spent
+            yield GaugeMetricFamily("incumbent_recording_streams", "Open streams.", streams["Record"])
             for name in ("batches", "events", "refused_runs"):
                 yield CounterMetricFamily(f"incumbent_{name}", f"Recorded: {name.replace('_', ' ')}.", totals[name])
             yield from REGISTRY.collect()  # The process's memory, CPU time and open files.

@@ -42,7 +42,8 @@ _SERVER = os.urandom(8).hex()
 
 class Service:
     def __init__(self, calls: Calls) -> None:
-        self._calls, self._store = calls, calls.store
+        self._calls = calls
+        self._store = calls.store
         self._health = health.aio.HealthServicer()
 
     async def attach(self, server: grpc.aio.Server) -> None:
@@ -51,7 +52,7 @@ class Service:
             "Open": lambda request, _: store.open(request),
             "Declare": self._declare,
             "Delete": partial(delete, store),
-            "CreateToken": lambda r, _: pb.CreateTokenResponse(token=store.tokens.create(r.name, r.role)),
+            "CreateToken": lambda request, _: self._create_token(request),
             "RevokeToken": lambda request, _: self._revoke(request.name),
         }
         answering: dict[str, Callable[[Any], Rendered]] = {
@@ -67,14 +68,7 @@ class Service:
             "Import": self._import,
             "Export": self._export,
         }
-        kinds = {False: "unary", True: "stream"}
-        # Requests are parsed inside the call, so that a malformed one gets a clear error.
-        methods = {
-            method.name: getattr(
-                grpc, f"{kinds[method.client_streaming]}_{kinds[method.server_streaming]}_rpc_method_handler"
-            )(handlers[method.name], None, getattr(pb, method.output_type.name).SerializeToString)
-            for method in SERVICE.methods
-        }
+        methods = {method.name: _method_handler(method, handlers[method.name]) for method in SERVICE.methods}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE.full_name, methods)])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         await self._health.set(SERVICE.full_name, "SERVING")
@@ -87,6 +81,9 @@ class Service:
         analysis.check_defaults(request.analysis)
         return self._store.declare(request)
 
+    def _create_token(self, request: pb.CreateTokenRequest) -> pb.CreateTokenResponse:
+        return pb.CreateTokenResponse(token=self._store.tokens.create(request.name, request.role))
+
     def _revoke(self, name: str) -> pb.RevokeTokenResponse:
         self._store.tokens.revoke(name)
         return pb.RevokeTokenResponse()
@@ -97,7 +94,8 @@ class Service:
 
     async def _unary(self, method: str, function: Callable[[Any, str], Any], data: bytes, context: Context) -> Any:
         async with self._call(method, context) as token:
-            response = await asyncio.to_thread(function, request := _parse(method, data), token)
+            request = _parse(method, data)
+            response = await asyncio.to_thread(function, request, token)
             if "Token" in method or (method == "Delete" and request.HasField("confirm")):
                 log.info("%s of %r by %r", method, getattr(request, "name", None) or request.experiment, token)
             return response
@@ -124,7 +122,7 @@ class Service:
                                 pending.append(self._submit(group.popleft(), token))
                         finally:  # The batches before a malformed one are acknowledged.
                             for future in pending:
-                                yield _noted(await asyncio.wrap_future(future), token)
+                                yield _acknowledge(await asyncio.wrap_future(future), token)
         finally:
             metrics.streams["Record"] -= 1
 
@@ -137,8 +135,10 @@ class Service:
         async with self._call("Import", context):
             with transfer.Spool(self._store) as spool:
                 async for data in requests:
-                    spool.add(request := _parse("Import", data))
+                    request = _parse("Import", data)
+                    spool.add(request)
                     if request.HasField("commit"):
+                        # The token may have been revoked while the import was on its way.
                         token = self._calls.authorise("Import", _token(context.invocation_metadata())).name
                         return await asyncio.to_thread(spool.commit, request, token)
             raise InputError("the import ended without its last message, so nothing was stored")
@@ -156,7 +156,8 @@ class Service:
     @asynccontextmanager
     async def _call(self, method: str, context: Context) -> AsyncIterator[str]:
         """Yields the name of the caller's token, and turns errors into statuses."""
-        began, status, text = time.monotonic(), "OK", ""
+        began = time.monotonic()
+        status, text = "OK", ""
         try:
             with self._calls.at_work():
                 yield self._calls.authorise(method, _token(context.invocation_metadata())).name
@@ -169,7 +170,7 @@ class Service:
             log.exception("%s failed", method)
             status, text = "INTERNAL", f"the server failed, and has logged why: {error!r:.300}"
         metrics.calls[method, status] += 1
-        metrics.seconds[method] += time.monotonic() - began  # type: ignore[assignment]
+        metrics.seconds[method] += time.monotonic() - began
         if status == UnavailableError.status:
             log.error("%s: %s", method, text)
         if status != "OK":
@@ -185,10 +186,9 @@ class Guard(grpc.aio.ServerInterceptor):
         self._calls = calls
 
     async def intercept_service(self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any) -> Any:
+        method = handler_call_details.method.rpartition("/")[2][:100]
         try:
-            self._calls.authorise(
-                handler_call_details.method.rpartition("/")[2][:100], _token(handler_call_details.invocation_metadata)
-            )
+            self._calls.authorise(method, _token(handler_call_details.invocation_metadata))
         except AccessError as error:
             status, text = error.status, str(error)
             metrics.calls["refused", status] += 1
@@ -200,17 +200,27 @@ class Guard(grpc.aio.ServerInterceptor):
         return await continuation(handler_call_details)
 
 
+def _method_handler(method: Any, handler: Callable[..., Any]) -> Any:
+    """The handler gets its request as bytes and parses it itself, so that a malformed one gets a clear error."""
+    requests = "stream" if method.client_streaming else "unary"
+    responses = "stream" if method.server_streaming else "unary"
+    make = getattr(grpc, f"{requests}_{responses}_rpc_method_handler")
+    return make(handler, response_serializer=getattr(pb, method.output_type.name).SerializeToString)
+
+
 async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[bytes], None]:
-    """What has arrived since the last group was taken, so that a fast sender's batches share a commit."""
+    """Yield what has arrived since the last group was taken, so that a fast sender's batches share a commit."""
     arrived: deque[bytes] = deque()
-    size, filled, taken = 0, asyncio.Event(), asyncio.Event()
+    size = 0
+    filled, taken = asyncio.Event(), asyncio.Event()
 
     async def read() -> None:
         nonlocal size
         async for data in messages:
             arrived.append(data)
             filled.set()
-            if (size := size + len(data) + 1024) > _AHEAD_BYTES:
+            size += len(data) + 1024  # Even an empty message takes memory.
+            if size > _AHEAD_BYTES:
                 taken.clear()
                 await taken.wait()
 
@@ -222,7 +232,8 @@ async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[by
                 filled.clear()
                 await filled.wait()
                 continue
-            group, arrived, size = arrived, deque(), 0
+            group, arrived = arrived, deque()
+            size = 0
             taken.set()
             yield group
         reader.result()
@@ -230,7 +241,8 @@ async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[by
         reader.cancel()
 
 
-def _noted(response: pb.RecordResponse, token: str) -> pb.RecordResponse:
+def _acknowledge(response: pb.RecordResponse, token: str) -> pb.RecordResponse:
+    """Name this server in the response, and count and log its refusals."""
     response.server = _SERVER
     metrics.totals.update(refused_runs=len(response.refusals))
     if response.refusals:

@@ -17,7 +17,7 @@ PART_BYTES = 1 << 20
 
 
 def export(store: Store, request: pb.ExportRequest) -> Generator[pb.FilePart, None, None]:
-    """The parts of the files, all from one moment."""
+    """Yield the parts of the files, all from one moment."""
     if unknown := set(request.files) - {*exports.FILES, RESULTS}:
         raise InputError(f"an export has no file {min(unknown)!r:.60}")
     with store.database.read() as session:
@@ -39,23 +39,24 @@ class Spool(ExitStack):
 
     def __init__(self, store: Store) -> None:
         super().__init__()
-        self._store, self._folder = store, self.enter_context(store.scratch())
+        self._store = store
+        self._folder = self.enter_context(store.scratch())
         self._batches: list[Path] = []
         self._archives: dict[str, Path] = {}
         self._size = 0
 
     def add(self, request: pb.ImportRequest) -> None:
-        batch, part = request.batch.SerializeToString(), request.archive
-        self._size += len(batch) + len(part.data) + 4096
+        batch = request.batch.SerializeToString()
+        part = request.archive
+        self._size += len(batch) + len(part.data) + 4096  # Even an empty file takes a block of the disk.
         if self._size > limits.IMPORT_BYTES:
             raise InputError(f"one import is limited to {limits.IMPORT_BYTES >> 30} GiB; import it in parts")
         if batch:
             self._batches.append(self._folder / f"batch{len(self._batches)}")
             self._batches[-1].write_bytes(batch)
         if part.name in exports.FILES:
-            (folder := self._archives.setdefault(part.experiment, self._folder / str(len(self._archives)))).mkdir(
-                exist_ok=True
-            )
+            folder = self._archives.setdefault(part.experiment, self._folder / str(len(self._archives)))
+            folder.mkdir(exist_ok=True)
             with (folder / part.name).open("ab") as file:
                 file.write(part.data)
 
