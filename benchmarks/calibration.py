@@ -10,7 +10,6 @@ import math
 import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from itertools import combinations
 from types import SimpleNamespace
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -18,12 +17,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from scipy.stats import gamma, trim_mean
 
-from incumbent_server.arrays import Groups
 from incumbent_server.present import asking as analysis
 from incumbent_server.queries.over_time import across_cuts
 from incumbent_server.queries.pairing import Pairing
-from incumbent_server.stats import bands, sequential
-from incumbent_server.stats.evidence import Paired
+from incumbent_server.stats import bands
 from incumbent_server.store.experiments import Definition
 from incumbent_server.store.snapshot import Instances, Runs, Snapshot, Version
 from incumbent_server.values.measures import measure
@@ -48,8 +45,11 @@ def draw(rng, kind, solvers, instances, runs):
     return np.exp(0.05 * (shared + NOISE[kind](rng, (solvers, instances, runs))))
 
 
-def snapshot(values):
-    """An experiment from objectives by solver, instance and run. NaN is a run that was not made."""
+def snapshot(values, *, racing=False):
+    """An experiment from objectives by solver, instance and run. NaN is a run that was not made.
+
+    When `racing`, it plans one run on each instance in turn, and stops once it is decided.
+    """
     solver, instance, repeat = np.nonzero(~np.isnan(values))
     n, (solvers, instances, _) = len(solver), values.shape
     zeros, absent, no = np.zeros(n, dtype=int), np.full(n, np.nan), np.zeros(n, dtype=bool)
@@ -60,18 +60,21 @@ def snapshot(values):
         instance=instance,
         repeat=repeat + 1,
         counted=~no,
-        **dict.fromkeys(("position", "status", "events", "cpu"), zeros),
+        position=instance + 1 if racing else zeros,
+        **dict.fromkeys(("status", "events", "cpu"), zeros),
         **dict.fromkeys(("late", "verified", "unread"), no),
         **dict.fromkeys(("bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations"), absent),
         objective=np.where(np.isinf(objective), np.nan, objective),
     )
     known = Instances([f"i{k}" for k in range(instances)], np.ones(instances), np.ones(instances), [None] * instances)
-    versions = [Version(f"s{k}", "1", None, 0, 0, 0, "") for k in range(solvers)]
-    return Snapshot(Definition("calibration", 1, "objective", {}, None), known, versions, runs, zeros[:0])
+    plan = np.arange(1, instances + 1) if racing else zeros[:0]
+    declared = {"params": None, "first_declared": 0, "last_declared": 0, "planned": len(plan)}
+    versions = [Version(f"s{k}", "1", stopping="racing" if racing else "", **declared) for k in range(solvers)]
+    return Snapshot(Definition("calibration", 1, "objective", {}, None), known, versions, runs, plan)
 
 
-def ask(values, query, **options):
-    return analysis.answer(NO_STORE, snapshot(values), query, options)
+def ask(values, query, *, racing=False, **options):
+    return analysis.answer(NO_STORE, snapshot(values, racing=racing), query, options)
 
 
 def alarm(values, **options):
@@ -118,28 +121,29 @@ def coverage(rng, kind, instances, runs):
     return found | {"ratio": covers(ask(unlike, "Compare"), 1)}
 
 
-def ever_decided(values, alpha):
-    """Whether any two solvers are told apart at any look, with a look after every position."""
-    for a, b in combinations(np.log(values), 2):
-        ones = np.ones(len(a), dtype=int)
-        paired = Paired(Groups.of_sizes(a[:, 0], ones), Groups.of_sizes(b[:, 0], ones))
-        scores, solved = paired.ranked().differences, np.isfinite(a + b)[:, 0].cumprod().sum()
-        ratios = paired.only(np.arange(len(a)) < solved).differences
-        looks = (
-            sequential.t_mixture(ratios[:n]) if n <= solved else sequential.betting(scores[:n])
-            for n in range(1, len(a) + 1)
-        )
-        if any(look.p("two-sided") <= alpha for look in looks):
+def ever_decided(values, **options):
+    """Whether `compare`, asked after every position as a race asks it, ever tells any two solvers apart."""
+    so_far = np.full(values.shape, np.nan)
+    for position in range(values.shape[1]):
+        so_far[:, position] = values[:, position]
+        if alarm(so_far, racing=True, correction="bonferroni", **options):
             return True
     return False
 
 
+def draw_race(rng, kind, solvers, instances):
+    """One run on each instance. A kind that is no noise is normal, with failures from a third of the way."""
+    if kind in NOISE:
+        return draw(rng, kind, solvers, instances, 1)
+    values = draw(rng, "normal", solvers, instances, 1)
+    later = values[:, instances // 3 :]
+    later[rng.random(later.shape) < 0.1] = np.inf
+    return values
+
+
 def looking(rng, kind, instances, _):
-    values = draw(rng, kind if kind in NOISE else "normal", 4, instances, 1)
-    if kind not in NOISE:
-        values[:, instances // 3 :][rng.random(values[:, instances // 3 :].shape) < 0.1] = np.inf
-    race = ever_decided(values, 0.05 / 6)
-    return {"peeking after every pair": ever_decided(values[:2], 0.05), "race of 4 solvers": race}
+    values = draw_race(rng, kind, 4, instances)
+    return {"peeking after every pair": ever_decided(values[:2]), "race of 4 solvers": ever_decided(values)}
 
 
 def everywhere(rng, kind, instances, runs):

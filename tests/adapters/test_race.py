@@ -8,6 +8,7 @@ from pytest import approx
 
 import incumbent
 from incumbent_proto.seeds import seed_for
+from oracles import bayes_factor
 from support import by, column, only
 
 
@@ -71,12 +72,9 @@ def test_an_unfinished_experiment_uses_the_complete_prefix_and_the_t_mixture(ben
     lost = seed_for(1, "lambda-0016", 1)
     exp = bench.run(experiment(name, {"a": noisy("a", 100), "b": stops}, 20))
     a, b = (np.log(column(exp.sample(solvers=solver), "value")[:15]) for solver in "ab")
-    d, n = a - b, 15
-    e = math.sqrt(10 / (n + 10)) * (1 - d.sum() ** 2 / ((n + 10) * (d @ d))) ** (-n / 2)
-    q = (0.05**2 * 10 / (n + 10)) ** (1 / n)
-    radius = math.sqrt(d.var() * (n + 10) * (1 - q) / (q * (n + 10) - 10))
     row = only(exp.compare())
-    assert (row["pairs"], row["p"], row["high"]) == approx((15, min(1, 1 / e), math.exp(d.mean() + radius)))
+    assert (row["pairs"], row["p"]) == approx((15, min(1, 1 / bayes_factor(a - b))))
+    assert [bayes_factor(a - b - math.log(row[end])) for end in ("low", "high")] == approx([20, 20])
     assert exp.compare(over_time=True).method["anytime_valid"]
     with pytest.raises(incumbent.RefusedError, match="finished"):
         exp.compare("a", "b", require="no-regression")

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import integrate, stats
+from scipy import stats
 
 from incumbent_server.arrays import Groups
 from incumbent_server.stats import bootstrap, describe, parametric, permutation, ranks, sequential
 from incumbent_server.stats.distributions import student_quantile
 from incumbent_server.stats.evidence import Effort, Paired, adjust
 from incumbent_server.stats.tails import of_flips, of_shuffles
+from oracles import bayes_factor
 
 EFFORT = Effort(9999)
 TENTHS = st.integers(-4, 6).map(lambda n: Fraction(n, 10) + 1000)
@@ -245,15 +246,6 @@ def test_the_interval_of_a_median_agrees_with_scipy(n):
 
 def test_holms_correction_on_a_worked_example():
     assert adjust(np.array([0.01, 0.04, 0.03, 0.005]), "holm") == approx([0.03, 0.06, 0.06, 0.02])
-
-
-def bayes_factor(x):
-    """Normal data with the scale prior dσ/σ: the mean is δσ with δ normal of variance 1/10, against a mean of 0."""
-    log_sigma, delta = np.linspace(-4, 4, 801), np.linspace(-3, 3, 601)
-    sigma = np.exp(log_sigma)[:, None, None]
-    likelihood = stats.norm.pdf(x, delta[:, None] * sigma, sigma).prod(axis=2)
-    by_delta = integrate.trapezoid(likelihood, log_sigma, axis=0)
-    return integrate.trapezoid(by_delta * stats.norm.pdf(delta, scale=10**-0.5), delta) / by_delta[300]
 
 
 @pytest.mark.parametrize(("n", "shift"), [(10, 2), (16, -1.5)])

@@ -101,7 +101,7 @@ def test_the_reports_commands_make_its_figures_again(exp, project):
     assert len(list(project.folder.glob("*.pdf"))) == page.count("<svg") > 5
 
 
-def test_s10_names_stay_text_everywhere(bench, name, tmp_path):
+def test_names_stay_text_everywhere(bench, name, tmp_path):
     exp = bench.experiment(name + NAMES[0], sense="min")
     record(exp, {solver: {instance: [1 + s + k] for k, instance in enumerate(NAMES)} for s, solver in enumerate(NAMES)})
     summary = exp.summary(solvers=NAMES)

@@ -27,12 +27,12 @@ def send(bench, *reports):
     return bench.channel.call("Record", pb.RecordRequest(reports=reports))[0]
 
 
-def test_s1_a_port_in_use_is_refused(serve, tmp_path):
+def test_a_port_in_use_is_refused(serve, tmp_path):
     other = Project(tmp_path, tmp_path / "other", "")
     assert "in use" in other("serve", "--listen", f"127.0.0.1:{serve().port}", code=1).stderr
 
 
-def test_s2_a_loopback_store_is_reached_past_a_proxy(project, exp, serve):
+def test_a_loopback_store_is_reached_past_a_proxy(project, exp, serve):
     server = serve()
     project.environment |= dict.fromkeys(("http_proxy", "https_proxy", "grpc_proxy"), f"http://127.0.0.1:{server.port}")
     project.environment |= {"no_proxy": "", "INCUMBENT_TOKEN": server.token("read")}
@@ -40,7 +40,7 @@ def test_s2_a_loopback_store_is_reached_past_a_proxy(project, exp, serve):
     assert "0 experiments" in project("status", "--store", server.address).stdout
 
 
-def test_s6_eight_processes_open_a_new_folder_at_once(own_store):
+def test_eight_processes_open_a_new_folder_at_once(own_store):
     script = f"""
 import incumbent, sys
 print(flush=True), sys.stdin.read()
@@ -60,7 +60,7 @@ with incumbent.connect({str(own_store)!r}) as bench, bench.experiment("e", sense
         assert column(bench.experiment("e").sample(), "repeat") == list(range(1, 9))
 
 
-def test_s8_a_batch_that_is_sent_twice_is_stored_once(bench, exp):
+def test_a_batch_that_is_sent_twice_is_stored_once(bench, exp):
     whole = report(exp, "r", [(1, 1, 9, math.nan), (2, 2, 8, math.nan)], end=2)
     for _ in range(2):
         assert not send(bench, whole, whole).refusals

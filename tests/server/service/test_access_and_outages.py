@@ -138,7 +138,7 @@ def test_tls(serve, tmp_path, monkeypatch):
         assert not bench.status().rows
 
 
-def test_s5_idle_streams_hold_up_neither_queries_nor_stopping(serve):
+def test_idle_streams_hold_up_neither_queries_nor_stopping(serve):
     server, idle = serve("--web", "127.0.0.1:0"), SimpleQueue()
     token = server.token()
     with plain(server) as channel:
@@ -154,7 +154,7 @@ def test_s5_idle_streams_hold_up_neither_queries_nor_stopping(serve):
             idle.put(None)
 
 
-def test_s7_the_fault_campaign_in_short(tmp_path):
+def test_the_fault_campaign_in_short(tmp_path):
     assert faults.campaign(tmp_path, kills=3, writers=3)["acknowledged runs"] > 0
 
 
@@ -213,7 +213,7 @@ def test_what_was_set_aside_can_be_sent_again(own_store, project):
     assert not list(own_store.glob("journal/refused/*"))
 
 
-def test_s9_when_the_disk_is_full_results_wait_and_the_store_opens_afterwards(own_store):
+def test_when_the_disk_is_full_results_wait_and_the_store_opens_afterwards(own_store):
     """A limit on the size of the server's files makes its writes fail as on a full disk."""
     with incumbent.connect(own_store, patience=1) as bench:
         exp = record(bench.experiment("e", sense="min"), {"s": [1]})

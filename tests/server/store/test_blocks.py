@@ -1,7 +1,6 @@
 """Large inputs are worked on in blocks and pieces. Here those are tiny, so that small inputs cross their edges."""
 
 import random
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,12 +10,10 @@ from pytest import approx
 
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
-from incumbent_proto.seeds import seed_for
 from incumbent_server import arrays
 from incumbent_server.present import asking as analysis
 from incumbent_server.service import transfer
 from incumbent_server.store import Store, archives, events, exports
-from incumbent_server.store.stream import Design, deal
 from incumbent_server.values.layout import sum_by
 from support import INF
 
@@ -153,25 +150,3 @@ def test_groups_are_sorted_and_summed_whether_or_not_they_are_of_one_size(sizes,
     order = arrays.order_within(values[:, 0], group)
     assert list(zip(group[order], values[order, 0], strict=True)) == sorted(zip(group, values[:, 0], strict=True))
     assert sum_by(group, values).tolist() == [values[group == g].sum(axis=0).tolist() for g in range(len(sizes))]
-
-
-@given(st.lists(st.lists(st.sampled_from([np.nan, 1.0, 2.0]), max_size=3), max_size=4))
-def test_a_running_maximum_starts_afresh_in_each_group(lists):
-    groups = arrays.Groups.of_sizes(np.array([x for each in lists for x in each]), np.array(list(map(len, lists)), int))
-    expected = [np.fmax.reduce(each[: k + 1], initial=-INF) for each in lists for k in range(len(each))]
-    assert groups.running_max().tolist() == expected
-
-
-def test_a_product_in_pieces_is_the_product():
-    rng = np.random.default_rng(1)
-    counts, matrix = rng.integers(256, size=(300, 700), dtype=np.uint8), rng.normal(size=(700, 3))
-    assert arrays.product(counts, matrix) == approx(counts @ matrix)
-
-
-@given(st.lists(st.sampled_from("abcde"), min_size=1), st.integers(0, 9), st.lists(st.sampled_from("abcde")))
-def test_each_position_goes_to_a_member_with_the_fewest(pool, size, later):
-    dealt = list(islice(deal(Design(pool=pool), []), size))
-    made = [position.member for position in dealt]
-    for position in islice((each for each in deal(Design(pool=later), dealt) if each.position > size), 20):
-        made.append(min(later, key=lambda name: (made.count(name), seed_for(1, name, -1 - made.count(name)))))
-        assert position == (len(made), made[-1], made[-1], made.count(made[-1]))

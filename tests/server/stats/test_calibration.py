@@ -1,7 +1,8 @@
-"""A short form of the calibration study. Each limit is the nominal rate with three standard errors of simulation."""
+"""A short form of the calibration study. Limits allow for three standard errors of simulation."""
 
 import math
 
+import numpy as np
 import pytest
 
 import calibration
@@ -20,8 +21,18 @@ def test_intervals_cover_on_symmetric_data():
     assert min(calibration.rates(calibration.coverage, "normal", (12, 2), 200).values()) >= 0.95 - margin(200)
 
 
-def test_peeking_and_racing_keep_the_error_rate():
-    assert max(calibration.rates(calibration.looking, "failing later", (30, 1), 60).values()) <= 0.05 + margin(60)
+@pytest.mark.parametrize(("solvers", "kind"), [(2, "normal"), (3, "failing from a third of the way")])
+def test_peeking_and_racing_keep_the_error_rate(solvers, kind):
+    """These methods stay well below 5%, so the limit needs no allowance. A rate of 10% would pass once in 100 seeds."""
+    rng = np.random.default_rng(0)
+    alarms = [calibration.ever_decided(calibration.draw_race(rng, kind, solvers, 24)) for _ in range(200)]
+    assert np.mean(alarms) <= 0.05
+
+
+def test_a_race_finds_a_real_lead():
+    values = calibration.draw_race(np.random.default_rng(0), "normal", 3, 24)
+    values[0] *= 0.8
+    assert calibration.ever_decided(values)
 
 
 def test_looking_at_every_cut_keeps_the_error_rate():
