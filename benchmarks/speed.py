@@ -281,11 +281,11 @@ CASES = {
             ("`incumbent summary`, server running", "warm", "s", 4),
         ],
     ),
-    permutation: ("SciPy", 1e-9, [("Exact permutation test, 20 instances", "time", "s", 100)]),
+    permutation: ("SciPy", 1e-9, [("Exact permutation test, 20 instances", "time", "s", 50)]),
     bootstrap: (
         "SciPy",
         1e-3,
-        [("Bootstrap interval, 10,000 instances", "time", "s", 2), ("Its peak memory", "memory", "MB", 10)],
+        [("Bootstrap interval, 10,000 instances", "time", "s", 2), ("Its peak memory", "memory", "MB", 5)],
     ),
     iqm: ("rliable", 1e-9, [("IQM interval, 50,000 resamples", "time", "s", 10)]),
     improvement: ("rliable", 1e-9, [("Probability of improvement, with its interval", "time", "s", 100)]),

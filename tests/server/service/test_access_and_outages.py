@@ -28,7 +28,11 @@ from incumbent_server.service.web import Dashboard
 from incumbent_server.store import Store, database
 from support import ROOT, column, only, program, record, server_pid, stop_server, wait_for
 
-ADMIN, WRITE = {"Delete", "CreateToken", "ListTokens", "RevokeToken"}, {"Declare", "Record", "Import"}
+TOO_WEAK = {
+    **{method: {"read", "write"} for method in ("Delete", "CreateToken", "ListTokens", "RevokeToken")},
+    **{method: {"read"} for method in ("Declare", "Record", "Import")},
+}
+"""The roles that may not call each method."""
 
 
 def plain(server):
@@ -67,9 +71,7 @@ def test_every_rpc_and_page_refuses_a_missing_revoked_or_weak_token(serve, tmp_p
             path = f"/{SERVICE.full_name}/{method.name}"
             assert {status_of(channel, path, token) for token in (None, revoked)} == {"UNAUTHENTICATED"}, path
             denied = {role for role, token in tokens.items() if status_of(channel, path, token) == "PERMISSION_DENIED"}
-            assert denied == (
-                {"read", "write"} if method.name in ADMIN else {"read"} if method.name in WRITE else set()
-            ), path
+            assert denied == TOO_WEAK.get(method.name, set()), path
         assert status_of(channel, f"/{SERVICE.full_name}/Undeclared", tokens["admin"]) == "PERMISSION_DENIED"
         assert (
             status_of(channel, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", None)
