@@ -26,18 +26,20 @@ def check_solver(
         design = {"runs": 3, "repeats": 3} if "files" not in instances else {"repeats": 3}
         spec = {"instances": dict(instances), "budget": dict(budget), "design": design, "solvers": {"s": dict(solver)}}
         with patch.dict(os.environ, {_MARK: str(folder)}):
-            first, again = (_traces(bench.run(spec | {"name": name}, progress=False)) for name in ("first", "again"))
+            first = _checked_traces(bench.run(spec | {"name": "first"}, progress=False))
+            again = _checked_traces(bench.run(spec | {"name": "again"}, progress=False))
         left = [process for process in psutil.process_iter() if _is_marked(process, str(folder))]
         _require(not left, f"it leaves processes behind: {left}")
     for one, other in zip(first, again, strict=True):
         shared = min(len(one), len(other))
         _require(one[:shared] == other[:shared], f"one seed gives two different runs: {one} and {other}")
-    shortest = min(map(len, first))
-    _require(not randomised or len({tuple(each[:shortest]) for each in first}) > 1, "different seeds give the same run")
+    if randomised:
+        shortest = min(map(len, first))
+        _require(len({tuple(trace[:shortest]) for trace in first}) > 1, "different seeds give the same run")
 
 
-def _traces(experiment: incumbent.Experiment) -> list[list[float]]:
-    """Reports that are out of order need no check of their own: the harness makes a crash of them."""
+def _checked_traces(experiment: incumbent.Experiment) -> list[list[float]]:
+    """Check each run, and return its objectives. Reports that are out of order show as a crash."""
     traces = []
     for run in experiment.runs(details=True).rows:
         _require(

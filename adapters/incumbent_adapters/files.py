@@ -1,10 +1,9 @@
-"""Reads text files, compressed or not, within bounds, and runs helper programs."""
+"""Reads text files, compressed or not, within bounds."""
 
 import importlib
 import io
 import lzma
 import re
-import subprocess
 import sys
 import zlib
 from collections.abc import Iterator
@@ -14,12 +13,12 @@ from pathlib import Path
 
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
-from incumbent_proto.text import environment_without_tokens
 
 EXTENSIONS = re.compile(r"(\.(?!gz$|bz2$|xz$|zst$)[A-Za-z][A-Za-z0-9]{0,7})?(\.(gz|bz2|xz|zst))?$")
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_MOST_GROWTH, _FREE_BYTES = 200, 64 << 20
-"""A packed file may grow this many times, or to this size."""
+_MOST_GROWTH = 200
+_FREE_BYTES = 64 << 20
+"""Any packed file may grow to this size. Beyond it, a file may grow `_MOST_GROWTH` times."""
 GROWS_TOO_MUCH = f"it unpacks to over {_MOST_GROWTH} times its size; if you trust it, unpack it yourself"
 _MEMORY_FOR_A_BYTE = 8
 """Parsing a file takes at least this many times its size."""
@@ -28,7 +27,7 @@ _SMALL = 16 << 20
 
 
 def stem(name: str) -> str:
-    """Less its extension, and that of any compression."""
+    """Return a file's name without its extension, and without that of any compression."""
     return EXTENSIONS.sub("", name, count=1)
 
 
@@ -36,7 +35,7 @@ def room_to_unpack(packed: Path) -> int:
     return min(max(_MOST_GROWTH * packed.stat().st_size, _FREE_BYTES), limits.IMPORT_BYTES)
 
 
-def need_memory(size: int, what: str) -> None:
+def check_fits_in_memory(size: int, what: str) -> None:
     """Refuse work that cannot fit, before the system ends the process for it."""
     if size > _SMALL and size > _memory():
         raise InputError(
@@ -48,7 +47,8 @@ def need_memory(size: int, what: str) -> None:
 def check_packed(path: Path) -> None:
     """Refuse a compressed file that unpacks to too much, without holding any of it."""
     if path.suffix.lower() in _COMPRESSED:
-        size, room = 0, room_to_unpack(path)
+        room = room_to_unpack(path)
+        size = 0
         for chunk in _chunks(path):
             size += len(chunk)
             if size > room:
@@ -57,7 +57,7 @@ def check_packed(path: Path) -> None:
 
 def read_bytes(path: Path) -> bytes:
     check_packed(path)
-    need_memory(_MEMORY_FOR_A_BYTE * path.stat().st_size, "reading it")
+    check_fits_in_memory(_MEMORY_FOR_A_BYTE * path.stat().st_size, "reading it")
     return b"".join(_chunks(path))
 
 
@@ -70,12 +70,13 @@ def read_text(path: Path, errors: str = "strict") -> str:
 
 
 def _chunks(path: Path) -> Iterator[bytes]:
-    opener, size = importlib.import_module(_COMPRESSED.get(path.suffix.lower(), "builtins")).open, 0
+    opener = importlib.import_module(_COMPRESSED.get(path.suffix.lower(), "builtins")).open
+    size = 0
     try:
         with opener(path, "rb") as file:
             while chunk := file.read(1 << 20):
                 size += len(chunk)
-                need_memory(_MEMORY_FOR_A_BYTE * size, "reading it")
+                check_fits_in_memory(_MEMORY_FOR_A_BYTE * size, "reading it")
                 yield chunk
     except (EOFError, zlib.error, lzma.LZMAError):
         raise InputError("the compressed file is damaged or cut short") from None
@@ -92,17 +93,3 @@ def _memory() -> int:
         with suppress(OSError, ValueError):
             sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(size for size in sizes if size > 0)
-
-
-def output_of(*arguments: object, seconds: float = 60, text: str = "") -> str:
-    """All that a program prints, given `text` to read."""
-    done = subprocess.run(
-        list(map(str, arguments)),
-        input=text,
-        errors="replace",
-        timeout=seconds,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=environment_without_tokens(),
-    )
-    return done.stdout

@@ -123,9 +123,9 @@ class Bench:
         `set` overrides keys, as `{"design.runs": 20}` or `["design.runs=20"]`.
         With `until_decided`, it stops as soon as one solver is better, or all are within `margin`.
         """
-        from incumbent_adapters.running.runner import Options, run_experiment
+        from incumbent_adapters.running.runner import RunnerOptions, run_experiment
 
-        options = Options(jobs=jobs, set=set, until_decided=until_decided, margin=margin, shard=shard, dask=dask)
+        options = RunnerOptions(jobs=jobs, set=set, until_decided=until_decided, margin=margin, shard=shard, dask=dask)
         outcome = run_experiment(lambda: self, experiment, options, progress=progress)
         return self.experiment(outcome.experiment)
 

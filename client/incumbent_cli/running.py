@@ -51,12 +51,14 @@ def run(
     json
         Print the experiment's status as JSON instead of the verdict.
     """
-    from incumbent_adapters.running.runner import Options, run_experiment
+    from incumbent_adapters.running.runner import RunnerOptions, run_experiment
 
     with ExitStack() as stack:
         # The runner connects only once it has read the file, so a mistake in that creates no store.
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
-        options = Options(jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask)
+        options = RunnerOptions(
+            jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask
+        )
         result = run_experiment(connect, file, options, progress=True)
         tally = f"{result.experiment}: made {result.made:,} runs"
         if result.stored:

@@ -2,37 +2,58 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from incumbent import Instance
 from incumbent_adapters.experiment.pool import Member
 from incumbent_adapters.files import stem
-from incumbent_adapters.importing.formats import tables
+from incumbent_adapters.tabular.readers import read_table
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import to_sense
 
-NAME = ("instance", "name", "instance name", "problem", "file")
-BEST_KNOWN = (
-    "best known",
-    "best known value",
-    "bks",
-    "bkv",
-    "optimum",
-    "optimal",
-    "opt",
-    "best",
-    "min cost",
-    "upper bound",
-)
+_NAME_COLUMNS = ("instance", "name", "instance name", "problem", "file")
+_BEST_COLUMNS = ("best known", "best known value", "bks", "bkv", "optimum", "optimal", "opt", "best", "min cost")
+_BEST_COLUMNS_OF_A_MINIMUM = (*_BEST_COLUMNS, "upper bound")
+
+
+class _Facts(NamedTuple):
+    """What the table says about one instance."""
+
+    best_known: float | None
+    sense: Any
+    features: dict[str, Any]
 
 
 def annotate(members: list[Member], path: Path, *, minimise: bool) -> list[Member]:
-    """The members, with what the table says about them. It may list more instances, or fewer."""
+    """Return the members with what the table says about them. It may list more instances, or fewer."""
     if any(member.generated for member in members):
         raise InputError("a table describes fixed instances; a generator can return incumbent.Instance(features=…)")
-    table = tables.read(path, NAME + BEST_KNOWN)
-    if (name_column := table.find(NAME)) is None:
+    by_name = _read_facts(path, minimise=minimise)
+    by_stem = {stem(name).lower(): facts for name, facts in by_name.items()}
+
+    def facts_about(member: Member) -> _Facts | None:
+        name = member.about.name
+        facts = by_name.get(name) or by_stem.get(name.lower())
+        if facts is None and member.path and member.index is None:
+            return by_stem.get(stem(member.path.name).lower())
+        return facts
+
+    found = [facts_about(member) for member in members]
+    if not any(found):
+        raise InputError(f"it lists none of the instances, which have names like {members[0].about.name!r}")
+    return [
+        replace(member, about=_with_facts(member.about, facts)) if facts else member
+        for member, facts in zip(members, found, strict=True)
+    ]
+
+
+def _read_facts(path: Path, *, minimise: bool) -> dict[str, _Facts]:
+    table = read_table(path, _NAME_COLUMNS + _BEST_COLUMNS_OF_A_MINIMUM)
+    name_column = table.find(_NAME_COLUMNS)
+    if name_column is None:
         raise InputError(f"it needs a column named instance, and has {', '.join(table.columns)}")
-    best_column, sense_column = table.find(BEST_KNOWN if minimise else BEST_KNOWN[:-1]), table.find(["sense"])
+    best_column = table.find(_BEST_COLUMNS_OF_A_MINIMUM if minimise else _BEST_COLUMNS)
+    sense_column = table.find(["sense"])
     absent = [None] * len(table.lines)
     best = table.numbers([best_column])[0] if best_column else absent
     senses = table.columns[sense_column] if sense_column else absent
@@ -40,27 +61,21 @@ def annotate(members: list[Member], path: Path, *, minimise: bool) -> list[Membe
         name: table.features(name) for name in table.columns if name not in (name_column, best_column, sense_column)
     }
 
-    rows: dict[str, tuple[Any, Any, dict[str, Any]]] = {}
+    by_name: dict[str, _Facts] = {}
     for row, name in enumerate(map(str, table.columns[name_column])):
-        said = (best[row], senses[row], {key: cells[row] for key, cells in features.items() if cells[row] is not None})
-        if rows.setdefault(name, said) != said:
+        own_features = {feature: cells[row] for feature, cells in features.items() if cells[row] is not None}
+        facts = _Facts(best[row], senses[row], own_features)
+        if by_name.setdefault(name, facts) != facts:
             raise InputError(f"line {table.lines[row]} lists {name!r} again, with other values")
-    by_file = {stem(name).lower(): said for name, said in rows.items()}
+    return by_name
 
-    annotated, matched = [], False
-    for member in members:
-        about = member.about
-        own = about.name.lower() if not member.path or member.index is not None else stem(member.path.name).lower()
-        if found := rows.get(about.name) or by_file.get(about.name.lower()) or by_file.get(own):
-            value, sense, more = found
-            if sense and about.sense and to_sense(sense) != to_sense(about.sense):
-                raise InputError(f"it says {sense} for {about.name}, whose file says {about.sense}")
-            best_known = about.best_known if value is None else value
-            about = replace(
-                about, best_known=best_known, sense=sense or about.sense, features={**about.features, **more}
-            )
-            matched = True
-        annotated.append(replace(member, about=about))
-    if not matched:
-        raise InputError(f"it lists none of the instances, which have names like {members[0].about.name!r}")
-    return annotated
+
+def _with_facts(instance: Instance, facts: _Facts) -> Instance:
+    if facts.sense and instance.sense and to_sense(facts.sense) != to_sense(instance.sense):
+        raise InputError(f"it says {facts.sense} for {instance.name}, whose file says {instance.sense}")
+    return replace(
+        instance,
+        best_known=instance.best_known if facts.best_known is None else facts.best_known,
+        sense=facts.sense or instance.sense,
+        features={**instance.features, **facts.features},
+    )

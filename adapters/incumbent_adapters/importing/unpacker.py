@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from incumbent_adapters.experiment.spec import blaming
+from incumbent_adapters.blame import blaming
 from incumbent_adapters.files import GROWS_TOO_MUCH, room_to_unpack
 from incumbent_proto import scratch
 from incumbent_proto.errors import InputError
@@ -29,7 +29,7 @@ class Unpacker:
         self._scratch: Path | None = None
 
     def files(self, path: Path) -> list[Path]:
-        """The file, or those in the folder. Packed files among them are unpacked, but not those within those."""
+        """Return the file, or those in the folder. A packed file is replaced by its files, but only one level deep."""
         with blaming(str(path)):
             path.stat()
         found = []
@@ -38,6 +38,7 @@ class Unpacker:
         return found
 
     def as_given(self, text: str) -> str:
+        """Replace the temporary folders in a message by the packed files that the user knows."""
         for folder, packed in self._folders.items():
             text = text.replace(str(folder), str(packed))
         return text
@@ -60,7 +61,8 @@ class Unpacker:
                 parts = PurePosixPath(name.replace("\\", "/"))
                 if parts.is_absolute() or ".." in parts.parts or re.fullmatch("[A-Za-z]:.*", parts.parts[0]):
                     raise InputError(f"its member {name!r} would lie outside it")
-                if (room := room - size) < 0 or count > _MOST_FILES:
+                room -= size
+                if room < 0 or count > _MOST_FILES:
                     raise InputError(GROWS_TOO_MUCH)
                 (folder / parts).parent.mkdir(parents=True, exist_ok=True)
                 with source, (folder / parts).open("wb") as target:
@@ -69,25 +71,32 @@ class Unpacker:
 
 
 def _members(packed: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
-    """Plain files only, so no link can lead outside. Neither library reads past a member's stated size."""
+    """Yield each plain file's name, size and contents. Links are left out, so that none can lead outside.
+
+    Neither library reads past a member's stated size.
+    """
     if packed.suffix.lower() == ".zip":
         with zipfile.ZipFile(packed) as zipped:
-            yield from (
-                (each.filename, each.file_size, zipped.open(each)) for each in zipped.infolist() if not each.is_dir()
-            )
+            for entry in zipped.infolist():
+                if not entry.is_dir():
+                    yield entry.filename, entry.file_size, zipped.open(entry)
     else:
         with tarfile.open(packed) as tarred:
-            yield from (
-                (each.name, each.size, file) for each in tarred if each.isfile() and (file := tarred.extractfile(each))
-            )
+            for member in tarred:
+                contents = tarred.extractfile(member) if member.isfile() else None
+                if contents:
+                    yield member.name, member.size, contents
 
 
 def _visible(folder: Path) -> list[Path]:
-    """Links are followed, and each folder is entered once."""
-    files, entered = [], set()
+    """Return the files below a folder that are not hidden. Links are followed, and each folder is entered once."""
+    files = []
+    entered = set()
     for root, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(root).resolve()) in entered:
-            folders[:] = names[:] = []
+        real = Path(root).resolve()
+        if real in entered:
+            folders.clear()
+            continue
         entered.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         files += [Path(root, name) for name in names if not name.startswith(".")]

@@ -11,7 +11,8 @@ from typing import Any
 
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
-from incumbent_adapters.files import output_of, read_text
+from incumbent_adapters.files import read_text
+from incumbent_adapters.programs import output_of
 from incumbent_proto import scratch
 
 OUTPUT = ("--json-stream", "--output-mode", "dzn", "--output-objective")

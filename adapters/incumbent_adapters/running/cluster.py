@@ -5,25 +5,44 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, suppress
-from itertools import groupby
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from incumbent.recording.journal import Journal
 from incumbent.recording.reader import Drain, Events
 from incumbent.recording.segments import recorder_of
-from incumbent_adapters.running.slots import LOST, Slots
-from incumbent_adapters.running.supervisor.orders import Job, Outcome, Setup
+from incumbent_adapters.running.executor import HEARTBEAT_SECONDS, LocalSlots
+from incumbent_adapters.running.job import LOST, EndedJob, Job, Outcome
+from incumbent_adapters.running.supervisor.orders import JournalAddress, Setup
+from incumbent_adapters.running.supervisors import Supervisors
 from incumbent_proto import pb, scratch
 from incumbent_proto.errors import InputError, UnavailableError
 
-Made = tuple[list[Outcome], list[bytes]]
-"""The outcomes of a position's runs, and their journal."""
+_TASKS_FOR_AN_EMPTY_CLUSTER = 8
+
+
+class _Task:
+    """The jobs of one position. It is no list or tuple, since Dask would look for tasks inside those."""
+
+    def __init__(self, runner: str, setup: Setup, jobs: list[Job]) -> None:
+        self.runner = runner
+        self.setup = setup
+        self.jobs = jobs
+
+
+class _TaskResult(NamedTuple):
+    outcomes: list[Outcome]
+    messages: list[bytes]
+    """What the runs wrote to the worker's journal, for the runner to write to its own."""
 
 
 class Cluster:
-    """A task is one position with all its solvers, so a machine hits all alike and a lost task leaves nothing."""
+    """An executor that is as wide as the cluster is at each moment.
 
-    def __init__(self, address: Any, setup: Setup, threads: int, journal: Journal) -> None:
+    A task is one position with all its solvers, so a machine hits all alike and a lost task leaves nothing.
+    """
+
+    def __init__(self, address: Any, setup: Setup, journal: Journal) -> None:
         try:
             from distributed import Client
 
@@ -32,90 +51,102 @@ class Cluster:
             raise InputError("--dask needs Dask; get it with: pip install distributed") from None
         except (OSError, ValueError) as error:
             raise UnavailableError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        self._shared = (os.urandom(8).hex(), setup._replace(modules=[]), threads)
+        self._runner = os.urandom(8).hex()
+        self._setup = setup._replace(import_path=[])
         self._journal = journal
 
-    def run(self, jobs: Iterator[Job], width: int) -> Iterator[tuple[Job, Outcome] | None]:
-        """As `Slots.run`, but as wide as the cluster is at each moment."""
-        from distributed import KilledWorker
-
-        positions, pending = (list(own) for _, own in groupby(jobs, lambda job: job.position)), dict[Any, list[Job]]()
-        ended = threading.Event()
+    def run(self, jobs: Iterator[Job]) -> Iterator[list[EndedJob]]:
+        positions = groupby(jobs, lambda job: job.position)
+        tasks = (_Task(self._runner, self._setup, list(own)) for _, own in positions)
+        pending: dict[Any, _Task] = {}
+        some_ended = threading.Event()
         while True:
-            room = 2 * sum(self._client.nthreads().values()) or 8  # Waiting tasks are what makes a cluster grow.
-            while len(pending) < room and (own := next(positions, None)):
-                pending[future := self._client.submit(make, *self._shared, _Opaque(own), pure=False)] = own
-                future.add_done_callback(lambda _: ended.set())
+            for task in islice(tasks, max(self._room() - len(pending), 0)):
+                future = self._client.submit(_run_on_worker, task, pure=False)
+                future.add_done_callback(lambda _: some_ended.set())
+                pending[future] = task
             if not pending:
                 return
-            ended.wait(0.5)
-            ended.clear()
-            for future in [future for future in pending if future.done()]:
-                own = pending.pop(future)
-                try:
-                    outcomes, messages = future.result()
-                except KilledWorker:
-                    outcomes, messages = [LOST] * len(own), []
-                except CancelledError:
-                    raise UnavailableError(
-                        "the Dask scheduler has gone; finished runs are kept, so run again"
-                    ) from None
-                for message in messages:
-                    self._journal.message(message)
-                self._journal.confirm()
-                yield from zip(own, outcomes, strict=True)
-            yield None
+            some_ended.wait(HEARTBEAT_SECONDS)
+            some_ended.clear()
+            done = [future for future in pending if future.done()]
+            for future in done:
+                yield self._collect(future, pending.pop(future))
+            if not done:
+                yield []
 
     def close(self) -> None:
         with suppress(Exception):  # Workers that cannot be reached end their supervisors when they end.
-            self._client.run(leave, self._shared[0], on_error="ignore")
+            self._client.run(_close_on_worker, self._runner, on_error="ignore")
         self._client.close()
 
+    def _room(self) -> int:
+        """Return how many tasks to have under way. It is more than can run, since waiting tasks make a cluster grow."""
+        return 2 * sum(self._client.nthreads().values()) or _TASKS_FOR_AN_EMPTY_CLUSTER
 
-class _Opaque:
-    """Dask looks for tasks inside lists and tuples."""
+    def _collect(self, future: Any, task: _Task) -> list[EndedJob]:
+        from distributed import KilledWorker
 
-    def __init__(self, jobs: list[Job]) -> None:
-        self.jobs = jobs
+        try:
+            result: _TaskResult = future.result()
+        except KilledWorker:
+            result = _TaskResult([LOST] * len(task.jobs), messages=[])
+        except CancelledError:
+            raise UnavailableError("the Dask scheduler has gone; finished runs are kept, so run again") from None
+        for message in result.messages:
+            self._journal.message(message)
+        self._journal.confirm()
+        return [EndedJob(job, outcome) for job, outcome in zip(task.jobs, result.outcomes, strict=True)]
 
 
-class _Bench:
-    """One worker thread's supervisor, which lasts for an experiment so that solvers are imported once."""
+class _WorkerSlot:
+    """One worker thread's supervisor and journal. They last for an experiment, so that solvers are imported once."""
 
-    def __init__(self, setup: Setup, threads: int) -> None:
+    def __init__(self, setup: Setup, worker_threads: int) -> None:
         self._stack = ExitStack()
-        self.folder = self._stack.enter_context(scratch.folder())
-        self.slots = self._stack.enter_context(closing(Slots(setup, threads)))
-        self.drain = Drain(self.folder)
+        folder = self._stack.enter_context(scratch.folder())
+        supervisors = self._stack.enter_context(closing(Supervisors(setup)))
+        self._slots = LocalSlots(supervisors, JournalAddress(folder, "worker", worker_threads), width=1)
+        self._drain = Drain(folder)
+
+    def run(self, jobs: list[Job]) -> _TaskResult:
+        outcomes = [ended.outcome for ended in self._slots.run_all(jobs)]
+        messages = [_as_message(item) for item in self._drain.items()]
+        if LOST in outcomes:  # All the runs in this journal have ended, or never will.
+            gone = list(map(recorder_of, self._drain.readers))
+            messages.append(pb.RecordRequest(gone=gone).SerializeToString())
+        return _TaskResult(outcomes, messages)
 
     def close(self) -> None:
         self._stack.close()
 
 
-def make(key: str, setup: Setup, threads: int, given: _Opaque) -> Made:
+def _as_message(item: Events | bytes) -> bytes:
+    if not isinstance(item, Events):
+        return item
+    report = pb.RunReport(run=item.run, first=item.first, events=item.packed)
+    return pb.RecordRequest(reports=[report]).SerializeToString()
+
+
+def _slots_of(worker: Any) -> dict[str, dict[int, _WorkerSlot]]:
+    """Return the slots that a worker keeps between tasks, by runner and then by thread."""
+    return vars(worker).setdefault("incumbent_slots", {})  # type: ignore[no-any-return]
+
+
+def _run_on_worker(task: _Task) -> _TaskResult:
     from distributed import get_worker
 
     worker = get_worker()
-    if not setup.folder.is_dir():
-        raise InputError(f"the worker {worker.address} cannot see {setup.folder}; workers need it at the same path")
-    benches = vars(worker).setdefault("incumbent_benches", {})
-    if (bench := benches.get(place := (key, threading.get_ident()))) is None:
-        bench = benches[place] = _Bench(setup, threads)
-    jobs = (job._replace(journal=(bench.folder, "worker", worker.state.nthreads)) for job in given.jobs)
-    outcomes = [ended[1] for ended in bench.slots.run(jobs, 1) if ended]
-    messages = []
-    for item in bench.drain.items():
-        if isinstance(item, Events):
-            report = pb.RunReport(run=item.run, first=item.first, events=item.packed)
-            item = pb.RecordRequest(reports=[report]).SerializeToString()
-        messages.append(item)
-    if LOST in outcomes:  # All its runs have ended, or never will.
-        gone = list(map(recorder_of, bench.drain.readers))
-        messages.append(pb.RecordRequest(gone=gone).SerializeToString())
-    return outcomes, messages
+    folder = task.setup.folder
+    if not folder.is_dir():
+        raise InputError(f"the worker {worker.address} cannot see {folder}; workers need it at the same path")
+    slots = _slots_of(worker).setdefault(task.runner, {})
+    thread = threading.get_ident()
+    if thread not in slots:
+        slots[thread] = _WorkerSlot(task.setup, worker.state.nthreads)
+    return slots[thread].run(task.jobs)
 
 
-def leave(key: str, dask_worker: Any) -> None:
-    benches = vars(dask_worker).get("incumbent_benches", {})
-    for place in [place for place in benches if place[0] == key]:
-        benches.pop(place).close()
+def _close_on_worker(runner: str, dask_worker: Any) -> None:
+    for slot in _slots_of(dask_worker).pop(runner, {}).values():
+        slot.close()

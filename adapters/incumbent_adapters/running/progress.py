@@ -3,70 +3,57 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
-from incumbent_adapters.running.supervisor.orders import Job, Outcome
+from incumbent_adapters.running.job import Job, Outcome
 from incumbent_proto.text import for_terminal, printable
 
-T = TypeVar("T")
-_LINE_SECONDS = 10
-_SHOWN_OF_A_KIND = 2
+_SECONDS_BETWEEN_REDRAWS = 0.1
+_SECONDS_BETWEEN_LINES = 10
+_TROUBLES_SHOWN = 2
+"""So many troubled runs are shown for each solver and status. The rest are counted."""
 
 
-def tracked(items: list[T], title: str) -> Iterable[T]:
-    """The items, with a bar on a terminal."""
-    if not sys.stderr.isatty():
-        return items
-    from rich import console, progress
-
-    return progress.track(items, title, console=console.Console(stderr=True), transient=True)
-
-
-class Progress:
+class ProgressDisplay:
     """A bar on a terminal or in a notebook, and otherwise a line now and then."""
 
-    def __init__(self, name: str, done: int, total: int, *, visible: bool) -> None:
-        self._name, self._start, self._done, self.total, self._visible = name, done, done, total, visible
-        self._began = self._printed = time.monotonic()
-        self._troubles: Counter[tuple[str, str]] = Counter()
+    def __init__(self, name: str, *, done: int, total: int, visible: bool) -> None:
         self.remark = ""
+        """The state of a race, shown after the count."""
+        self._name = name
+        self._done = done
+        self._total = total
+        self._visible = visible
+        self._made = 0
+        self._began = time.monotonic()
+        self._last_shown = self._began
+        self._troubles: Counter[tuple[str, str]] = Counter()
         self._bar: Any = None
         if visible and done < total and (sys.stderr.isatty() or "ipykernel" in sys.modules):
-            from rich import console, progress
-
-            self._bar = progress.Progress(
-                progress.BarColumn(20),
-                progress.TextColumn("{task.description}", markup=False),
-                console=console.Console(stderr=True),
-                auto_refresh=False,
-                transient=True,
-                redirect_stdout=False,
-            )
-            self._task = self._bar.add_task(self._text(), total=total, completed=done)
-            self._bar.start()
+            self._start_bar()
 
     @property
-    def made(self) -> int:
-        return self._done - self._start
+    def prints_lines(self) -> bool:
+        return self._visible and self._bar is None
 
-    @property
-    def has_bar(self) -> bool:
-        return self._bar is not None or not self._visible
+    def count(self, job: Job, outcome: Outcome) -> None:
+        self._done += 1
+        self._made += 1
+        if outcome.reason:
+            self._tell_trouble(job, outcome)
 
-    def update(self, ended: tuple[Job, Outcome] | None) -> None:
-        if ended:
-            self._done += 1
-            self._tell_trouble(*ended)
-        if (now := time.monotonic()) - self._printed > (0.1 if self._bar else _LINE_SECONDS) and self._visible:
-            self._printed = now
-            if self._bar:
-                self._bar.update(
-                    self._task, completed=self._done, total=self.total, description=self._text(), refresh=True
-                )
-            else:
-                self.say(self._text())
+    def refresh(self) -> None:
+        """Show the count, if it has not been shown lately."""
+        now = time.monotonic()
+        interval = _SECONDS_BETWEEN_REDRAWS if self._bar else _SECONDS_BETWEEN_LINES
+        if not self._visible or now - self._last_shown <= interval:
+            return
+        self._last_shown = now
+        if self._bar:
+            self._bar.update(self._task, completed=self._done, description=self._text(), refresh=True)
+        else:
+            self.say(self._text())
 
     def say(self, text: str) -> None:
         print(for_terminal(text), file=sys.stderr, flush=True)
@@ -75,22 +62,37 @@ class Progress:
         if self._bar:
             self._bar.stop()
         for (solver, status), count in self._troubles.items():
-            if count > _SHOWN_OF_A_KIND:
-                self.say(
-                    f"{solver}: {count - _SHOWN_OF_A_KIND:,} more like that ({status}); "
-                    "`incumbent runs` has the reasons"
-                )
+            unshown = count - _TROUBLES_SHOWN
+            if unshown > 0:
+                self.say(f"{solver}: {unshown:,} more like that ({status}); `incumbent runs` has the reasons")
+
+    def _start_bar(self) -> None:
+        from rich import console, progress
+
+        self._bar = progress.Progress(
+            progress.BarColumn(20),
+            progress.TextColumn("{task.description}", markup=False),
+            console=console.Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task(self._text(), total=self._total, completed=self._done)
+        self._bar.start()
 
     def _text(self) -> str:
-        text, made = f"{self._name}: {self._done:,} of {self.total:,} runs", self.made
-        if made:
-            left = (time.monotonic() - self._began) * max(self.total - self._done, 0) / made
-            text += f", {'at most ' * bool(self.remark)}{timedelta(seconds=round(left))} left"
-        return printable(f"{text} · {self.remark}" if self.remark else text)
+        text = f"{self._name}: {self._done:,} of {self._total:,} runs"
+        if self._made:
+            seconds = (time.monotonic() - self._began) * max(self._total - self._done, 0) / self._made
+            left = timedelta(seconds=round(seconds))
+            text += f", at most {left} left" if self.remark else f", {left} left"
+        if self.remark:
+            text += f" · {self.remark}"
+        return printable(text)
 
     def _tell_trouble(self, job: Job, outcome: Outcome) -> None:
-        if outcome.reason:
-            self._troubles[kind := (job.version.solver, outcome.status)] += 1
-            if self._troubles[kind] <= _SHOWN_OF_A_KIND:
-                last = "".join(f"\n  | {line[:200]}" for line in outcome.log.strip().splitlines()[-6:])
-                self.say(f"{job.version.solver} on {job.instance} ({outcome.status}): {outcome.reason}{last}")
+        kind = (job.version.solver, outcome.status)
+        self._troubles[kind] += 1
+        if self._troubles[kind] <= _TROUBLES_SHOWN:
+            last_lines = "".join(f"\n  | {line[:200]}" for line in outcome.log.strip().splitlines()[-6:])
+            self.say(f"{job.version.solver} on {job.instance} ({outcome.status}): {outcome.reason}{last_lines}")

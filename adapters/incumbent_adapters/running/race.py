@@ -4,79 +4,104 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
-from incumbent import Bench
 from incumbent.asking import queries
-from incumbent_adapters.running.progress import Progress
-from incumbent_adapters.running.supervisor.orders import Job
+from incumbent_adapters.running.job import Job
+from incumbent_adapters.running.progress import ProgressDisplay
+from incumbent_adapters.running.work import PlannedWork
 from incumbent_proto import pb
 from incumbent_proto.errors import DeliveryError, InputError, RefusedError, UnavailableError
 
 _GROWTH = 1.03
 """Looking costs a query, so it waits until the evidence has grown by this factor."""
+_SECONDS_BEFORE_RETRYING = 60
+_POSITIONS_FOR_AN_ANSWER = 30
+"""With so many more complete positions than solvers, a refused comparison is a mistake, and not a lack of runs."""
 
 
 class Race:
-    """The server's comparison is anytime-valid, and Bonferroni's correction spreads α over all pairs of the race.
+    """A work source that gives the jobs of a plan for as long as they can change the verdict.
 
+    The server's comparison is anytime-valid, and Bonferroni's correction spreads α over all pairs of the race.
     Who is still racing follows from the stored runs alone, so a race can be resumed.
     """
 
-    def __init__(self, bench: Bench, request: pb.DeclareRequest) -> None:
-        request.stopping = pb.STOPPING_RACING
-        self._bench, self._request = bench, request
-        self._solvers = [solver.name for solver in request.solvers]
-        self._racing, self._decided = set(self._solvers), False
-        self._open: Counter[int] = Counter()
-        self._complete = self._looked = 0
+    def __init__(self, plan: PlannedWork, display: ProgressDisplay) -> None:
+        self._plan = plan
+        self._display = display
+        self._solvers = [solver.name for solver in plan.declaration.solvers]
+        self._racing = set(self._solvers)
+        self._is_decided = False
+        self._is_out_of_instances = False
         self._skipped: set[str] = set()
-        self._exhausted, self._blind_until = False, 0.0
-        self.outcome = ""
+        """The solvers of which this round has left out jobs."""
+        self._unended_jobs: Counter[int] = Counter()
+        """How many jobs of each position have yet to end."""
+        self._complete_positions = 0
+        self._positions_at_last_look = 0
+        self._retry_at = 0.0
 
-    def entering(self, jobs: list[Job], progress: Progress) -> Iterator[Job]:
-        """The jobs that are still worth making when their turn comes."""
+    def rounds(self) -> Iterator[Iterator[Job]]:
+        """Runs that were under way at a decision can undo it, and then another round makes what was left out."""
+        while True:
+            yield self._jobs_worth_making()
+            self._plan.bench.flush()
+            self._retry_at = 0.0
+            self._look()
+            if self._is_decided or self._skipped.isdisjoint(self._racing):
+                break
+            self._plan.refresh()
+        self._plan.declaration.stopping = pb.STOPPING_STOPPED
+        self._display.say(self._conclusion())
+
+    def ended(self, job: Job) -> None:
+        self._unended_jobs[job.position] -= 1
+        if self._unended_jobs[job.position] == 0:
+            self._complete_positions += 1
+            if self._complete_positions >= _GROWTH * self._positions_at_last_look:
+                self._look()
+
+    def _jobs_worth_making(self) -> Iterator[Job]:
+        """Yield the planned jobs that still matter when their turn comes."""
         self._skipped.clear()
-        self._look(progress)
-        request = self._request
-        repeats_count = request.analysis.testing.scope == "suite" or (
-            len(request.design.pool) == 1 and not request.design.generated
-        )
-        useful = [job for job in jobs if repeats_count or job.repeat == 1]
-        self._exhausted, self._open = len(useful) < len(jobs), Counter(job.position for job in useful)
+        self._look()
+        planned = list(self._plan.jobs())
+        useful = planned if self._repeats_are_evidence() else [job for job in planned if job.repeat == 1]
+        self._is_out_of_instances = len(useful) < len(planned)
+        self._unended_jobs = Counter(job.position for job in useful)
         for job in useful:
-            if self._decided or job.version.solver not in self._racing:
+            if self._is_decided or job.version.solver not in self._racing:
                 self._skipped.add(job.version.solver)
-                self._open[job.position] -= 1
+                self._unended_jobs[job.position] -= 1
             else:
                 yield job
 
-    def ended(self, job: Job, progress: Progress) -> None:
-        self._open[job.position] -= 1
-        if not self._open[job.position]:
-            self._complete += 1
-            if self._complete >= _GROWTH * self._looked:
-                self._look(progress)
+    def _repeats_are_evidence(self) -> bool:
+        """Repeating an instance says more about that instance, but not about its class."""
+        declaration = self._plan.declaration
+        has_one_instance = len(declaration.design.pool) == 1 and not declaration.design.generated
+        return has_one_instance or declaration.analysis.testing.scope == "suite"
 
-    def is_over(self, progress: Progress) -> bool:
-        """Runs that were under way at a decision can undo it, and then the race goes on."""
-        self._bench.flush()
-        self._blind_until = 0
-        self._look(progress)
-        if self._decided:
-            names = " and ".join(sorted(self._racing))
-            result = f"{names} wins" if len(self._racing) == 1 else f"{names} are equivalent"
-            self.outcome = f"Decided: {result if names else 'every solver is beaten by another'}."
-        elif self._exhausted:
-            self.outcome = (
-                "Undecided: every instance has been used, and repeating them is no evidence about the class. "
-                'Add instances, or set analysis.scope = "suite" to ask about these only.'
-            )
-        else:
-            self.outcome = "Undecided when the planned runs were spent. Raise design.runs to go on."
-        return self._decided or not self._skipped & self._racing
+    def _look(self) -> None:
+        """Compare the solvers on the runs so far, and stop those that are beaten."""
+        self._positions_at_last_look = self._complete_positions
+        pairs = self._compare()
+        if pairs is None:
+            return
+        beaten = {pair["b"] for pair in pairs if pair["verdict"] == "a_better"}
+        beaten |= {pair["a"] for pair in pairs if pair["verdict"] == "b_better"}
+        for name in sorted(self._racing & beaten):
+            self._display.say(f"{name} is beaten, and stops")
+        self._racing = set(self._solvers) - beaten
+        open_pairs = [pair for pair in pairs if {pair["a"], pair["b"]} <= self._racing]
+        self._is_decided = all(pair["verdict"] == "equivalent" for pair in open_pairs or pairs) or len(self._racing) < 2
+        self._show(min(open_pairs or pairs, key=lambda pair: pair["p"]))
 
-    def _look(self, progress: Progress) -> None:
-        self._looked = self._complete
+    def _compare(self) -> list[dict[str, Any]] | None:
+        """Return a row for each pair of solvers, or None if there is no answer yet."""
+        if time.monotonic() < self._retry_at:
+            return None
         query = queries.Compare(
             solvers=self._solvers,
             correction="bonferroni",
@@ -85,28 +110,37 @@ class Race:
             by="",
             per_instance=False,
         )
-        if time.monotonic() < self._blind_until:
-            return
+        bench = self._plan.bench
         try:
-            self._bench.flush(5)
-            rows = json.loads(self._bench.ask(self._request.experiment, query, "json").data)["rows"]
+            bench.flush(5)
+            answer = bench.ask(self._plan.declaration.experiment, query, "json")
         except (DeliveryError, UnavailableError):  # While the server is away, the solvers go on.
-            self._blind_until = time.monotonic() + 60
-            return
+            self._retry_at = time.monotonic() + _SECONDS_BEFORE_RETRYING
+            return None
         except (InputError, RefusedError):
-            if self._complete > len(self._solvers) + 30:  # By now it is a mistake, and not a lack of runs.
+            if self._complete_positions > len(self._solvers) + _POSITIONS_FOR_AN_ANSWER:
                 raise
-            return
-        beaten = {
-            row["b" if row["verdict"] == "a_better" else "a"] for row in rows if row["verdict"].endswith("_better")
-        }
-        racing = set(self._solvers) - beaten
-        rows = [row for row in rows if {row["a"], row["b"]} <= racing] or rows
-        self._decided = len(racing) < 2 or all(row["verdict"] == "equivalent" for row in rows)
-        for name in sorted(self._racing - racing):
-            progress.say(f"{name} is beaten, and stops")
-        self._racing, row = racing, min(rows, key=lambda row: row["p"])
-        low, high = (float(row[end]) for end in ("low", "high"))
-        progress.remark = f"{row['a']} against {row['b']}: {row['effect']} between {low:.4g} and {high:.4g}"
-        if row["pairs"] % 10 == 0 and not progress.has_bar:
-            progress.say(f"after {row['pairs']} pairs, {progress.remark}")
+            return None
+        return list(json.loads(answer.data)["rows"])
+
+    def _show(self, pair: dict[str, Any]) -> None:
+        low, high = float(pair["low"]), float(pair["high"])
+        remark = f"{pair['a']} against {pair['b']}: {pair['effect']} between {low:.4g} and {high:.4g}"
+        self._display.remark = remark
+        if pair["pairs"] % 10 == 0 and self._display.prints_lines:
+            self._display.say(f"after {pair['pairs']} pairs, {remark}")
+
+    def _conclusion(self) -> str:
+        if self._is_decided:
+            names = " and ".join(sorted(self._racing))
+            if not self._racing:
+                return "Decided: every solver is beaten by another."
+            if len(self._racing) == 1:
+                return f"Decided: {names} wins."
+            return f"Decided: {names} are equivalent."
+        if self._is_out_of_instances:
+            return (
+                "Undecided: every instance has been used, and repeating them is no evidence about the class. "
+                'Add instances, or set analysis.scope = "suite" to ask about these only.'
+            )
+        return "Undecided when the planned runs were spent. Raise design.runs to go on."

@@ -4,97 +4,156 @@ import math
 from contextlib import closing
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from incumbent import Bench, Experiment
 from incumbent.recording.reader import Drain, Events
-from incumbent_adapters.experiment import spec as specs
-from incumbent_adapters.running.runner import complete
-from incumbent_adapters.running.slots import Slots, setup_for
-from incumbent_adapters.running.supervisor.orders import Job, Outcome
+from incumbent_adapters.experiment.overrides import Overrides
+from incumbent_adapters.experiment.spec import Source, Spec, load
+from incumbent_adapters.running.declaration import check_design, with_instance_table
+from incumbent_adapters.running.executor import LocalSlots
+from incumbent_adapters.running.job import Job, Outcome
+from incumbent_adapters.running.supervisor.orders import JournalAddress, Survey
+from incumbent_adapters.running.supervisors import Supervisors, setup_for
 from incumbent_proto import pb, scratch
 from incumbent_proto.errors import InputError
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import Event, unpack_events
 
-Trace = list[tuple[float, float]]
-"""Evaluations and objective. Where evaluations were not counted, they are 0."""
+StoredRun = dict[str, Any]
+"""A row of the answer to `runs`."""
 
 
-def replay(bench: Bench, source: specs.Source, prefix: str, overrides: specs.Overrides) -> tuple[bool, str]:
-    """Whether the traces match, and a sentence that says so, or where they first differ."""
-    spec, folder = specs.load(source, overrides)
+class _Improvement(NamedTuple):
+    evaluations: float
+    """It is 0 where evaluations were not counted."""
+    objective: float
+
+
+class _Replayed(NamedTuple):
+    version: str
+    """The version that the experiment file now gives."""
+    outcome: Outcome
+    trace: list[_Improvement]
+    evaluations: int
+
+
+def replay(bench: Bench, source: Source, prefix: str, overrides: Overrides) -> tuple[bool, str]:
+    """Return whether the traces match, and a sentence that says so, or where they first differ."""
+    spec, folder = load(source, overrides)
     experiment = bench.experiment(spec.name)
     stored, *others = experiment.runs(run=prefix).rows
     if others or not stored["position"]:
         raise InputError(f"{prefix!r} must be the start of one run's id, and of a run that `incumbent run` made")
-    version, outcome, again, length = _run(experiment, stored, spec, folder)
-    events = experiment.events(run=stored["run"]).rows
-    before = [(row["evaluations"] or 0, row["objective"]) for row in events if row["objective"] is not None]
-    matches, finding = _compare(*_comparable(stored, before, again, length))
+    replayed = _run_again(experiment, stored, spec, folder)
+    before, again = _comparable_parts(stored, _stored_trace(experiment, stored), replayed)
+    matches, finding = _compare(before, again)
+
     lines = [f"{stored['solver']} on {stored['instance']}, seed {stored['seed']}: the replay {finding}."]
-    if version != stored["version"]:
-        lines.append(f"The stored run is of version {stored['version']}, and the file now gives {version}.")
-    if outcome.status in ("crashed", "invalid"):
-        lines.append(
-            f"The replay ended as {outcome.status}, and the stored run as {stored['status']}: {outcome.reason}"
-        )
-        matches &= outcome.status == stored["status"]
+    if replayed.version != stored["version"]:
+        lines.append(f"The stored run is of version {stored['version']}, and the file now gives {replayed.version}.")
+    status, reason = replayed.outcome.status, replayed.outcome.reason
+    if status in ("crashed", "invalid"):
+        lines.append(f"The replay ended as {status}, and the stored run as {stored['status']}: {reason}")
+        matches = matches and status == stored["status"]
     return matches, "\n".join(lines)
 
 
-def _run(
-    experiment: Experiment, stored: dict[str, Any], spec: specs.Spec, folder: Path
-) -> tuple[str, Outcome, Trace, int]:
-    """The version that the file now gives, how its run ended, its trace and its length."""
+def _stored_trace(experiment: Experiment, stored: StoredRun) -> list[_Improvement]:
+    rows = experiment.events(run=stored["run"]).rows
+    return [_Improvement(row["evaluations"] or 0, row["objective"]) for row in rows if row["objective"] is not None]
+
+
+def _run_again(experiment: Experiment, stored: StoredRun, spec: Spec, folder: Path) -> _Replayed:
     members = {row["position"]: row["member"] for row in experiment.stream(stored["position"]).rows}
-    with (
-        closing(Slots(setup_for(spec, folder), spec.budget.threads)) as slots,
-        scratch.folder() as journal,
-    ):
-        slots.begin_survey()
-        survey = complete(slots.survey(), spec, folder)
-        version = next((each for each in survey.versions if each.solver == stored["solver"]), None)
-        member = next((each for each in survey.members if each.about.name == members.get(stored["position"])), None)
-        if not version or not member:
-            raise InputError(f"the experiment file no longer has {stored['instance'] if version else stored['solver']}")
-        place = (stored[name] for name in ("instance", "position", "repeat", "seed"))
-        job = Job._make((version, member, *place, (journal, "replay", 1)))
-        (outcome,) = (ended[1] for ended in slots.run(iter([job]), 1) if ended)
-        budget = (stored[name] or math.inf for name in ("budget_seconds", "budget_evaluations"))
-        return version.version, outcome, *_read(journal, *budget)
+    with closing(Supervisors(setup_for(spec, folder))) as supervisors, scratch.folder() as journal:
+        supervisors.begin_survey()
+        survey = with_instance_table(supervisors.wait_for_survey(), spec, folder)
+        check_design(spec, survey)
+        job = _job_of(stored, members.get(stored["position"]), survey)
+        (ended,) = LocalSlots(supervisors, JournalAddress(journal, "replay", 1), width=1).run_all([job])
+        events, evaluations = _read_journal(journal)
+    return _Replayed(job.version.version, ended.outcome, _counted_trace(events, stored), evaluations)
 
 
-def _comparable(stored: dict[str, Any], before: Trace, again: Trace, length: int) -> tuple[Trace, Trace]:
+def _job_of(stored: StoredRun, member_name: str | None, survey: Survey) -> Job:
+    version = next((each for each in survey.versions if each.solver == stored["solver"]), None)
+    if version is None:
+        raise InputError(f"the experiment file no longer has {stored['solver']}")
+    member = next((each for each in survey.members if each.about.name == member_name), None)
+    if member is None:
+        raise InputError(f"the experiment file no longer has {stored['instance']}")
+    return Job(
+        version=version,
+        member=member,
+        instance=stored["instance"],
+        position=stored["position"],
+        repeat=stored["repeat"],
+        seed=stored["seed"],
+    )
+
+
+def _read_journal(folder: Path) -> tuple[list[Event], int]:
+    """Return the events of the one run in a journal, and how many evaluations it made."""
+    events: list[Event] = []
+    evaluations = 0
+    for item in Drain(folder).items():
+        if isinstance(item, Events):
+            events += unpack_events(item.packed)
+        else:
+            for report in pb.RecordRequest.FromString(item).reports:
+                evaluations = max(evaluations, report.end.evaluations)
+    return events, evaluations
+
+
+def _counted_trace(events: list[Event], stored: StoredRun) -> list[_Improvement]:
+    """Return the improvements within the stored run's budget, or the last one if none came in time."""
+    most_seconds = stored["budget_seconds"] or math.inf
+    most_evaluations = stored["budget_evaluations"] or math.inf
+    in_time, late = [], []
+    for event in events:
+        if math.isnan(event.objective):
+            continue
+        improvement = _Improvement(0 if math.isnan(event.evaluations) else event.evaluations, event.objective)
+        if event.seconds <= most_seconds and improvement.evaluations <= most_evaluations:
+            in_time.append(improvement)
+        else:
+            late.append(improvement)
+    return in_time or late[-1:]
+
+
+def _comparable_parts(
+    stored: StoredRun, before: list[_Improvement], replayed: _Replayed
+) -> tuple[list[_Improvement], list[_Improvement]]:
     """How far a run gets in its time is up to the machine, so only what both runs reached is compared."""
+    again = replayed.trace
     if stored["budget_seconds"] or stored["late"]:
-        if reach := min(length, stored["evaluations"] or 0, *(trace[-1][0] for trace in (before, again) if trace)):
-            before, again = ([event for event in trace if event[0] <= reach] for trace in (before, again))
+        last_improvements = [trace[-1].evaluations for trace in (before, again) if trace]
+        reach = min(replayed.evaluations, stored["evaluations"] or 0, *last_improvements)
+        if reach:
+            before = [each for each in before if each.evaluations <= reach]
+            again = [each for each in again if each.evaluations <= reach]
         elif before and again:
-            before, again = before[: len(again)], again[: len(before)]
-    if stored["late"]:
-        return [(0, value) for _, value in before[-1:]], [(0, value) for _, value in again[-1:]]
+            shared = min(len(before), len(again))
+            before, again = before[:shared], again[:shared]
+    if stored["late"]:  # Only the last objective of a late run counts.
+        before = [_Improvement(0, each.objective) for each in before[-1:]]
+        again = [_Improvement(0, each.objective) for each in again[-1:]]
     return before, again
 
 
-def _compare(before: Trace, again: Trace) -> tuple[bool, str]:
-    for place, events in enumerate(zip_longest(before, again), 1):
-        if events[0] != events[1]:
-            stored, replayed = (
-                f"{event[1]!r} at evaluation {event[0]:,.0f}".removesuffix(" at evaluation 0") if event else "none"
-                for event in events
-            )
-            return False, f"first differs at improvement {place:,}: stored {stored}, replayed {replayed}"
-    extent = f", up to evaluation {before[-1][0]:,.0f}" if before and before[-1][0] else " (it counts no evaluations)"
-    return True, f"matches, in all {len(before):,} improvements{extent}"
+def _compare(before: list[_Improvement], again: list[_Improvement]) -> tuple[bool, str]:
+    for place, (old, new) in enumerate(zip_longest(before, again), 1):
+        if old != new:
+            return False, f"first differs at improvement {place:,}: stored {_in_words(old)}, replayed {_in_words(new)}"
+    finding = f"matches, in all {len(before):,} improvements"
+    if before and before[-1].evaluations:
+        return True, f"{finding}, up to evaluation {before[-1].evaluations:,.0f}"
+    return True, f"{finding} (it counts no evaluations)"
 
 
-def _read(journal: Path, seconds: float, evaluations: float) -> tuple[Trace, int]:
-    """The improvements within the budget, or else the last one, and the run's length."""
-    events, length = [], 0
-    for item in Drain(journal).items():
-        if isinstance(item, Events):
-            events += [event for event in EVENT.iter_unpack(item.packed) if not math.isnan(event[2])]
-        else:
-            length = max([length, *(report.end.evaluations for report in pb.RecordRequest.FromString(item).reports)])
-    in_time = [event for event in events if event[0] <= seconds and not event[1] > evaluations] or events[-1:]
-    return [(0 if math.isnan(count) else count, objective) for _, count, objective, _ in in_time], length
+def _in_words(improvement: _Improvement | None) -> str:
+    if improvement is None:
+        return "none"
+    if improvement.evaluations:
+        return f"{improvement.objective!r} at evaluation {improvement.evaluations:,.0f}"
+    return repr(improvement.objective)

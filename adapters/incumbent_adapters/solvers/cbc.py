@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from incumbent import Budget
 from incumbent_adapters import CommandSolver, Progress, hook
-from incumbent_adapters.files import output_of
 from incumbent_adapters.problems.mip import Mip, portable
+from incumbent_adapters.programs import output_of
 
 _INCUMBENT = re.compile(r"Cbc00(?:04|12|16)I Integer solution of (\S+)|Objective value: +(\S+)|Optimal objective (\S+)")
 _BOUND = re.compile(r"best possible (-?[\d.e+-]+)|^Lower bound: +(\S+)")

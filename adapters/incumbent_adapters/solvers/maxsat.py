@@ -8,8 +8,8 @@ from typing import Any
 
 from incumbent import Budget
 from incumbent_adapters import Progress, hook
-from incumbent_adapters.files import output_of
 from incumbent_adapters.problems.maxsat import Formula
+from incumbent_adapters.programs import output_of
 from incumbent_adapters.solvers.command import Command
 
 _PROOFS = {"OPTIMUM FOUND": "optimal", "UNSATISFIABLE": "infeasible"}

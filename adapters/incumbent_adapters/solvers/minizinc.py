@@ -7,8 +7,8 @@ from typing import Any
 
 from incumbent import Budget
 from incumbent_adapters import CommandSolver, Progress, hook
-from incumbent_adapters.files import output_of
 from incumbent_adapters.problems.minizinc import OUTPUT, MiniZincProblem, Model, messages, solution_in
+from incumbent_adapters.programs import output_of
 
 _PROOFS = {"OPTIMAL_SOLUTION": "optimal", "UNSATISFIABLE": "infeasible", "UNBOUNDED": "unbounded"}
 

@@ -19,9 +19,12 @@ def write_starter(folder: Path) -> Path:
 
 def write_demo(folder: Path) -> Path:
     """Files that are already there are left as they are."""
-    files, table = _shipped("demo"), ["instance,best_known"]
+    files = _shipped("demo")
+    table = ["instance,best_known"]
     for name, each in list(taillard.PUBLISHED.items())[:_DEMO_INSTANCES]:
-        files[f"instances/{name}.txt"] = JobShopProblem().write(JobShop(taillard.generate(*each[:4]), each.machines))[1]
+        jobs = taillard.generate(each.jobs, each.machines, each.time_seed, each.machine_seed)
+        extension, text = JobShopProblem().write(JobShop(jobs, each.machines))
+        files[f"instances/{name}{extension}"] = text
         table.append(f"{name},{each.best_known}")
     return _write(folder, files | {"instances.csv": "\n".join([*table, ""])})
 
@@ -32,7 +35,8 @@ def _shipped(name: str) -> dict[str, str]:
 
 def _write(folder: Path, files: dict[str, str]) -> Path:
     for name, text in files.items():
-        if not (path := folder / name).exists():
+        path = folder / name
+        if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
     return folder / "experiment.toml"

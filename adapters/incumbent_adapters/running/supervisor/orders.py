@@ -1,51 +1,52 @@
-"""What a runner and its supervisors say to each other."""
+"""What a runner and its supervisors say to each other.
+
+A supervisor first gets a `Setup`. It then answers a `SurveyOrder` with a `Survey`, and a `RunOrder` with an `Outcome`.
+"""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from incumbent_adapters.experiment.fingerprints import Stamp
 from incumbent_adapters.experiment.pool import Member
+from incumbent_adapters.experiment.versions import SolverVersion
+from incumbent_adapters.running.job import Job
 from incumbent_proto.messages import Sense
 
 
 class Setup(NamedTuple):
-    spec: bytes
-    """Pickled, since loading its functions needs `modules` first."""
+    pickled_spec: bytes
+    """It stays pickled until `import_path` is in place, which loading its functions needs."""
     folder: Path
-    modules: list[str]
+    import_path: list[str]
+    """The runner's `sys.path`. It is empty on another machine, where the supervisor keeps its own."""
+    threads: int
 
 
-class Version(NamedTuple):
-    solver: str
-    version: str
-    params: str
-    files: dict[Path, tuple[Stamp, str]]
-    """With their digests, so that a rebuild during the experiment is noticed."""
+class SurveyOrder:
+    """Asks a supervisor to read the instances and work out the solvers' versions."""
 
 
 class Survey(NamedTuple):
     """What only importing the user's code can tell."""
 
     members: list[Member]
-    versions: list[Version]
+    versions: list[SolverVersion]
     sense: Sense
     objective: str
     analysis: dict[str, Any]
-    fixed: dict[str, str]
+    fixed_settings: dict[str, str]
+
+    @property
+    def is_generated(self) -> bool:
+        return self.members[0].generated
 
 
-class Job(NamedTuple):
-    version: Version
-    member: Member
-    instance: str
-    position: int
-    repeat: int
-    seed: int
-    journal: tuple[Path, str, int]
-    """The arguments of the `Journal` to write to."""
+class JournalAddress(NamedTuple):
+    folder: Path
+    owner: str
+    jobs: int
+    """How many runs share the machine, which is recorded with each."""
 
 
-class Outcome(NamedTuple):
-    status: str
-    reason: str
-    log: str
+class RunOrder(NamedTuple):
+    job: Job
+    journal: JournalAddress

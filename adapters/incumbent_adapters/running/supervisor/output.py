@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 
 from incumbent_proto import limits
 from incumbent_proto.text import hide_tokens
@@ -23,11 +22,14 @@ def _lines(data: bytes | bytearray) -> list[str]:
     return [line for line in _text(data).split("\n") if line]
 
 
-class Output:
+class SolverOutput:
     def __init__(self, streams: list[int]) -> None:
+        self._all = streams
         self._partial = {stream: bytearray() for stream in streams}
-        self._all, self._tail = streams, b""
+        """The unfinished line of each stream that is still open."""
+        self._tail = b""
         self._skipping: set[int] = set()
+        """The streams that are in the middle of a line that is past the limit."""
         self.overlong: str | None = None
         """The start of the first line that was past the limit, and was skipped."""
         for stream in streams:
@@ -42,7 +44,7 @@ class Output:
         return hide_tokens(_text(self._tail))[-_TAIL_CHARACTERS:].replace("\0", "")
 
     def read(self, stream: int) -> list[str]:
-        """The lines that have been completed. A line ends at LF, CR or the end of the output."""
+        """Return the lines that have been completed. A line ends at LF, CR or the end of the output."""
         try:
             data = os.read(stream, 1 << 16)
         except BlockingIOError:
@@ -51,18 +53,20 @@ class Output:
             data = b""
         return self._take(stream, data)
 
-    def drain(self) -> Iterator[str]:
-        """The rest, once every writer is dead."""
+    def drain(self) -> list[str]:
+        """Return the rest of the lines, once every writer is dead."""
+        lines = []
         for stream in self.streams:
             while stream in self._partial:
                 try:
                     data = os.read(stream, 1 << 16)
                 except OSError:
                     data = b""
-                yield from self._take(stream, data)
+                lines += self._take(stream, data)
+        return lines
 
     def close(self) -> None:
-        """Only once the solver is dead, since closing its terminal would hang it up."""
+        """Close the streams. The solver must be dead, since closing its terminal would hang it up."""
         for stream in self._all:
             os.close(stream)
 
@@ -72,16 +76,17 @@ class Output:
         if not data:
             del self._partial[stream]
             return _lines(partial)
-        first_end = found.start() if (found := _LINE_END.search(data)) else len(data)
+        line_end = _LINE_END.search(data)
+        first_end = line_end.start() if line_end else len(data)
         if len(partial) + first_end > limits.SOLUTION_BYTES:
             self.overlong = self.overlong or _text(partial[:60])
             self._skipping.add(stream)
             partial.clear()
         if stream in self._skipping:
             data = data[first_end:]
-            if found:
+            if line_end:
                 self._skipping.remove(stream)
-        if not found:
+        if not line_end:
             partial += data
             return []
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1

@@ -3,7 +3,7 @@
 import re
 
 from incumbent_adapters import Reading
-from incumbent_adapters.importing.formats.tables import Table
+from incumbent_adapters.tabular.table import Table
 from incumbent_proto.errors import InputError
 
 _MEANS = {"mean", "means", "average", "averages", "avg", "geomean", "gmean", "total", "totals", "subtotal"}
@@ -15,6 +15,7 @@ _FIGURES = {
     *("time", "solved", "optimal", "win", "wins", "tie", "ties", "loss", "losses"),
     *("w/t/l", "+/=/-", "+/-/=", "p-value"),
 }
+"""A row that is called only these is no instance if it stands at the foot of the table."""
 _QUALIFIERS = {
     *("geometric", "geo", "shifted", "arithmetic", "standard", "st", "dev", "grand", "friedman"),
     *("of", "no", "number", "solutions"),
@@ -23,22 +24,18 @@ _WORD = re.compile(r"w/t/l|\+/./.|p-value|[^\W_]+")
 
 
 def without_totals(table: Table, names: list[str], reading: Reading) -> Table:
-    plain = [re.sub(r"\(\D.*\)", "", name.lower()) for name in names]
-    words = [set(_WORD.findall(name)) - _QUALIFIERS for name in plain]
-    means = [
-        row
-        for row, each in enumerate(words)
-        if each & _MEANS and (each <= _FIGURES or plain[row].split()[0].rstrip(".:") in _MEANS)
-    ]
-    totals, end = set(means), len(names)
-    while end - 1 in totals or (end and words[end - 1] and words[end - 1] <= _FIGURES):
-        totals.add(end := end - 1)
-    if means and means[-1] < end:
+    """Return the table without the rows that sum up others, given each row's name. If that is unclear, ask."""
+    means = [row for row, name in enumerate(names) if _is_mean(name)]
+    foot = len(names)
+    while foot > 0 and (_is_mean(names[foot - 1]) or _is_figure(names[foot - 1])):
+        foot -= 1
+    if means and means[-1] < foot:
         raise InputError(
             f"line {table.lines[means[-1]]}, {names[means[-1]]!r}, sums up others, "
-            f"so line {table.lines[end - 1]} below "
+            f"so line {table.lines[foot - 1]} below "
             "it may be no instance either; leave out the rows that are none, with --filter COLUMN!=NAME"
         )
+    totals = {*means, *range(foot, len(names))}
     if not totals:
         return table
     listed = ", ".join(f"{names[row]!r} (line {table.lines[row]})" for row in sorted(totals))
@@ -46,3 +43,25 @@ def without_totals(table: Table, names: list[str], reading: Reading) -> Table:
         raise InputError(f"{listed:.300} may be instances, or sum up the other rows; rename or remove them")
     reading.notes.append(f"Left out as summing up other rows: {listed:.300}.")
     return table.only([row for row in range(len(names)) if row not in totals])
+
+
+def _is_mean(name: str) -> bool:
+    words = _words(name)
+    if words.isdisjoint(_MEANS):
+        return False
+    first_word = _without_remarks(name).split()[0].rstrip(".:")
+    return words <= _FIGURES or first_word in _MEANS
+
+
+def _is_figure(name: str) -> bool:
+    words = _words(name)
+    return bool(words) and words <= _FIGURES
+
+
+def _words(name: str) -> set[str]:
+    return set(_WORD.findall(_without_remarks(name))) - _QUALIFIERS
+
+
+def _without_remarks(name: str) -> str:
+    """Drop a remark in brackets, like "(all runs)". A number in brackets may be part of an instance's name."""
+    return re.sub(r"\(\D.*\)", "", name.lower())

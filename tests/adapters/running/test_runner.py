@@ -30,7 +30,7 @@ def two(project):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_r10_resuming_makes_only_the_missing_runs(project, number):
+def test_resuming_makes_only_the_missing_runs(project, number):
     script = """echo $1 >> seeds; echo '{"objective": 1}'; [ $(wc -l < seeds) = 4 ] && touch stuck && sleep 99; true"""
     project.script(script, "{seed}", instances=6, budget="seconds = 99")
     with project.start("run", "experiment.toml", "--jobs", 1) as runner:
@@ -45,7 +45,7 @@ def test_r10_resuming_makes_only_the_missing_runs(project, number):
     assert Counter(row["status"] for row in project.rows()) == {"finished": 6, "interrupted": 1}
 
 
-def test_r11_order_comments_and_location_do_not_make_new_runs(two, tmp_path_factory):
+def test_order_comments_and_location_do_not_make_new_runs(two, tmp_path_factory):
     assert made(two.run()) == 4
     two.experiment("# A comment\n" + "".join(reversed(TWO)), budget="seconds = 5.0")
     two.folder = shutil.copytree(two.folder, tmp_path_factory.mktemp("moved") / "copy")
@@ -53,7 +53,7 @@ def test_r11_order_comments_and_location_do_not_make_new_runs(two, tmp_path_fact
 
 
 @pytest.mark.parametrize(("file", "text", "solver"), [("a.sh", ECHO % 7, "a"), ("parts/helper.py", "VALUE = 7", "b")])
-def test_r12_changed_code_is_a_new_version_and_changing_back_restores_the_old(two, file, text, solver):
+def test_changed_code_is_a_new_version_and_changing_back_restores_the_old(two, file, text, solver):
     two.run()
     before, original = two.rows("sample"), (two.folder / file).read_text()
     two.write(file, text, executable=True)
@@ -78,7 +78,7 @@ def test_a_solver_that_is_rebuilt_midway_stops_the_experiment(project):
     assert len(project.rows()) == 1
 
 
-def test_r18_a_pool_is_dealt_in_rounds_and_topped_up(project):
+def test_a_pool_is_dealt_in_rounds_and_topped_up(project):
     project.script("""echo '{"objective": 1}'""", instances=7, more="[design]\nruns = 10")
     project.run()
     first = project.rows("stream")

@@ -25,7 +25,7 @@ def pids(project, count):
     return [int(pid) for pid in file.read_text().split()]
 
 
-def test_r7_a_segfault_costs_one_run(project):
+def test_a_segfault_costs_one_run(project):
     project.script(
         f'{say(50)}[ "$(cat "$1")" = 1 ] && echo "last words" >&2 && kill -SEGV $$\ntrue', "{instance}", instances=3
     )
@@ -36,7 +36,7 @@ def test_r7_a_segfault_costs_one_run(project):
     assert "made 0 runs" in project.run(code=1).stderr
 
 
-def test_r8_a_solver_that_ignores_sigterm_is_killed_with_its_detached_child(project):
+def test_a_solver_that_ignores_sigterm_is_killed_with_its_detached_child(project):
     project.script(f"trap '' TERM\n{say(5)}setsid sleep 99 &\necho $$ $! > pids\nsleep 99", budget="seconds = 0.3")
     project.run()
     row = one(project)
@@ -45,7 +45,7 @@ def test_r8_a_solver_that_ignores_sigterm_is_killed_with_its_detached_child(proj
     assert not any(map(alive, pids(project, 2)))
 
 
-def test_r9_output_that_is_never_flushed_is_stamped_when_it_is_printed(project):
+def test_output_that_is_never_flushed_is_stamped_when_it_is_printed(project):
     source = r"""
         #include <stdio.h>
         #include <unistd.h>
@@ -61,7 +61,7 @@ def test_r9_output_that_is_never_flushed_is_stamped_when_it_is_printed(project):
     assert 0.09 < first < 0.4 < 0.49 < second < 0.9 < one(project)["seconds"]
 
 
-def test_r13_a_paused_server_does_not_hold_up_the_solver(project, own_store):
+def test_a_paused_server_does_not_hold_up_the_solver(project, own_store):
     project.environment["INCUMBENT_STORE"] = str(own_store)
     body = """
         import pathlib, time
@@ -92,7 +92,7 @@ def test_r13_a_paused_server_does_not_hold_up_the_solver(project, own_store):
     assert times[-1] - times[0] <= took
 
 
-def test_r15_arguments_reach_the_solver_unchanged(project):
+def test_arguments_reach_the_solver_unchanged(project):
     project.write("show.py", "import json, sys\nprint(json.dumps({'objective': 1, 'solution': sys.argv[1:]}))")
     path = project.write("instances/a b; $(x) {seed}.txt", "")
     command = f"""'''{sys.executable} show.py {{instance}} '{{"k": 1}}' -t={{seconds}} {{flag}} {{other}}'''"""
@@ -103,7 +103,7 @@ def test_r15_arguments_reach_the_solver_unchanged(project):
     assert row["instance"] == "a b; $(x) {seed}"
 
 
-def test_r16_a_silent_solver_is_shown_what_was_expected(project):
+def test_a_silent_solver_is_shown_what_was_expected(project):
     project.script("echo 'best is 12'")
     message = project.run().stderr
     assert "best is 12" in message
@@ -111,7 +111,7 @@ def test_r16_a_silent_solver_is_shown_what_was_expected(project):
     assert (one(project)["status"], project.rows("sample")[0]["value"]) == ("finished", "inf")
 
 
-def test_r17_a_flood_of_noise_does_not_stay_in_memory(project):
+def test_a_flood_of_noise_does_not_stay_in_memory(project):
     project.write(
         "noisy.py",
         """
@@ -131,7 +131,7 @@ def test_r17_a_flood_of_noise_does_not_stay_in_memory(project):
     assert last["evaluations"] < 150_000, "the supervisor's peak, in kB"
 
 
-def test_r19_an_only_result_just_after_the_budget_counts_as_late(project):
+def test_an_only_result_just_after_the_budget_counts_as_late(project):
     project.script(f"sleep 0.25\n{say(7)}", "{seconds}", budget="seconds = 0.2")
     project.run()
     assert (one(project)["late"], project.rows("events")[0]["seconds"]) == (True, 0.2)
@@ -149,7 +149,7 @@ def test_other_results_after_the_budget_do_not_count(project, script, objective)
 
 
 @pytest.mark.parametrize("python", [False, True])
-def test_r20_killing_the_runner_leaves_no_process(project, python):
+def test_killing_the_runner_leaves_no_process(project, python):
     script = "setsid sleep 99 &\necho $$ $! $PPID >> pids\nsleep 99"
     if python:
         project.function(f"import os\ndef solve(instance, run):\n    os.system({script!r})", budget="seconds = 99")

@@ -1,0 +1,51 @@
+"""A problem: where instances come from, and how their solutions are checked."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from incumbent import Instance
+from incumbent_adapters.plugins.plugin import Plugin
+from incumbent_proto.messages import Sense
+
+
+class Problem(Plugin):
+    """Reads, generates and verifies. Methods raise `ValueError` with the cause; a problem needs only those it has."""
+
+    sense: ClassVar[Sense] = "min"
+    objective: ClassVar[str] = "objective"
+    """What answers call the objective."""
+    analysis: ClassVar[Mapping[str, Any]] = {}
+    """The field's default query options."""
+    companions: ClassVar[tuple[str, ...]] = ()
+    """Endings of files that lie beside instances, and are not instances."""
+
+    def read(self, path: Path, **params: Any) -> Instance | Sequence[Instance]:
+        """Return a file's one instance, or a list of its named instances.
+
+        A command gets the one instance as that file, and one of a list as `write` gives it.
+        """
+        raise ValueError(f"the problem {self.name} does not read files")
+
+    def sources(self, path: Path, **params: Any) -> list[Path]:
+        """Other files that are part of a file's instance."""
+        return []
+
+    def generate(self, seed: int, **params: Any) -> Instance:
+        """A new instance that depends only on the arguments."""
+        raise ValueError(f"the problem {self.name} has no generator, so it needs instances.files")
+
+    def catalogue(self, **params: Any) -> Instance | None:
+        """The one named instance that the parameters pick, if the problem has a fixed set that needs no files."""
+        return None
+
+    def write(self, data: Any) -> tuple[str, str]:
+        """The extension and the text of a file that holds the instance."""
+        raise ValueError(f"the problem {self.name} cannot write an instance for a command")
+
+    def verify(self, data: Any, solution: Any) -> float | None:
+        """The true objective of a solution, which is text in the field's format or what a solver reported as JSON.
+
+        Raises `ValueError` if it is infeasible. None means that it cannot be checked.
+        """
+        return None

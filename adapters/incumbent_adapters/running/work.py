@@ -1,0 +1,65 @@
+"""What to run next. A plan wants every run that the store lacks; a race, in race.py, wants fewer."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from incumbent import Bench
+from incumbent_adapters.running.job import Job
+from incumbent_adapters.running.shard import Shard
+from incumbent_adapters.running.supervisor.orders import Survey
+from incumbent_proto import pb
+
+
+class WorkSource(Protocol):
+    def rounds(self) -> Iterator[Iterator[Job]]:
+        """Yield the jobs of one round after another. All jobs of a round end before the next round is asked for.
+
+        A job is taken only when there is room to start it, so a source can go by the jobs that have ended.
+        """
+
+    def ended(self, job: Job) -> None:
+        """Take note that a job has ended."""
+
+
+class PlannedWork:
+    """The runs of an experiment's design that the store lacks, as one round."""
+
+    def __init__(self, bench: Bench, declaration: pb.DeclareRequest, survey: Survey, shard: Shard) -> None:
+        self.bench = bench
+        self.declaration = declaration
+        self._survey = survey
+        self._shard = shard
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Declare the experiment to the store, which answers with what it has and lacks."""
+        self.bench.flush()  # An earlier runner may have left finished runs in the journal.
+        (response,) = self.bench.channel.call("Declare", self.declaration)
+        self._missing: list[pb.Position] = [place for place in response.missing if self._shard.has(place.position)]
+        self.stored: int = response.done
+        self.failed: int = response.failed
+
+    @property
+    def lacking(self) -> int:
+        return sum(len(place.solvers) for place in self._missing)
+
+    def rounds(self) -> Iterator[Iterator[Job]]:
+        yield self.jobs()
+
+    def ended(self, job: Job) -> None:
+        """A plan does not depend on results."""
+
+    def jobs(self) -> Iterator[Job]:
+        """Yield the jobs in the stream's order. Solvers take turns in going first, so that drift hits all alike."""
+        members = {member.about.name: member for member in self._survey.members}
+        for count, place in enumerate(self._missing, 1):
+            first = count % len(place.solvers)
+            for solver in (*place.solvers[first:], *place.solvers[:first]):
+                yield Job(
+                    version=self._survey.versions[solver],
+                    member=members[place.member],
+                    instance=place.instance,
+                    position=place.position,
+                    repeat=place.repeat,
+                    seed=place.seed,
+                )
