@@ -96,7 +96,8 @@ def _target(value: float | str | None, instance: Instance, sign: int) -> float |
     best = instance.best_known
     if best is None or math.isnan(best):
         raise InputError(f"{value} is relative to a best-known value, and {instance.name} has none")
-    return float(sign * target.highest_cost(sign * best, sign))
+    # Adding zero turns -0.0 into 0.0, which is how a command should be given it.
+    return float(sign * target.highest_cost(sign * best, sign)) + 0.0
 
 
 def _memory(value: int | str | None) -> int | None:
