@@ -60,12 +60,7 @@ def run(
             jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask
         )
         result = run_experiment(connect, file, options, progress=True)
-        tally = f"{result.experiment}: made {result.made:,} runs"
-        if result.stored:
-            tally += f", and had {result.stored:,}"
-        if result.failed:
-            tally += f"; {result.failed:,} crashed or are invalid"
-        say(tally, aside=True)
+        say(_tally(result.experiment, made=result.made, stored=result.stored, failed=result.failed), aside=True)
         if json:
             Output(json=True).show(connect(), result.experiment, queries.Status())
         elif not shard:
@@ -155,6 +150,15 @@ def plugins() -> None:
             say(f"  {name:<17}{', '.join(getattr(plugin, 'problems', ())):<23}{state}")
     for name, cause in found.broken.items():
         say(f"broken\n  {name:<17}{cause}")
+
+
+def _tally(experiment: str, *, made: int, stored: int, failed: int) -> str:
+    text = f"{experiment}: made {made:,} runs"
+    if stored:
+        text += f", and had {stored:,}"
+    if failed:
+        text += f"; {failed:,} crashed or are invalid"
+    return text
 
 
 def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str]) -> None:

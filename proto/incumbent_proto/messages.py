@@ -10,7 +10,6 @@ from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.events import EVENT as EVENT
 from incumbent_proto.statuses import PROOFS as PROOFS
-from incumbent_proto.statuses import STATUS_NUMBERS
 from incumbent_proto.statuses import UNREAD as UNREAD
 from incumbent_proto.text import brief, storable
 
@@ -18,7 +17,6 @@ M = TypeVar("M", bound=Message)
 Sense = Literal["min", "max"]
 
 SERVICE = pb.DESCRIPTOR.services_by_name["IncumbentService"]
-STATUSES = STATUS_NUMBERS
 SIGNS = {pb.SENSE_MIN: 1, pb.SENSE_MAX: -1}
 """An objective times its sign is a cost: lower is better."""
 _MAY_BE_EMPTY = ("where", "by")

@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from incumbent.recording.journal import Journal
-from incumbent.recording.reader import Drain, Events
+from incumbent.recording.reader import Drain, PackedEvents
 from incumbent.recording.segments import recorder_of
 from incumbent_adapters.running.executor import HEARTBEAT_SECONDS, LocalSlots
 from incumbent_adapters.running.job import LOST, EndedJob, Job, Outcome
@@ -121,8 +121,8 @@ class _WorkerSlot:
         self._stack.close()
 
 
-def _as_message(item: Events | bytes) -> bytes:
-    if not isinstance(item, Events):
+def _as_message(item: PackedEvents | bytes) -> bytes:
+    if not isinstance(item, PackedEvents):
         return item
     report = pb.RunReport(run=item.run, first=item.first, events=item.packed)
     return pb.RecordRequest(reports=[report]).SerializeToString()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from incumbent import Bench, Experiment
-from incumbent.recording.reader import Drain, Events
+from incumbent.recording.reader import Drain, PackedEvents
 from incumbent_adapters.experiment.overrides import Overrides
 from incumbent_adapters.experiment.spec import Source, Spec, load
 from incumbent_adapters.running.declaration import check_design, with_instance_table
@@ -97,7 +97,7 @@ def _read_journal(folder: Path) -> tuple[list[Event], int]:
     events: list[Event] = []
     evaluations = 0
     for item in Drain(folder).items():
-        if isinstance(item, Events):
+        if isinstance(item, PackedEvents):
             events += unpack_events(item.packed)
         else:
             for report in pb.RecordRequest.FromString(item).reports:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from incumbent.connection.channel import Channel
 from incumbent.recording import places, segments, waiting
-from incumbent.recording.reader import Events, Fault, Harm, Item, Reader, UnreadableError
+from incumbent.recording.reader import Fault, Harm, Item, PackedEvents, Reader, UnreadableError
 from incumbent.recording.receipts import Receipts
 from incumbent.recording.segments import Segment
 from incumbent_proto import pb
@@ -274,7 +274,7 @@ def _pack(items: Iterator[Item], load: _Load, faults: list[Fault]) -> bool:
     for item in items:
         if isinstance(item, bytes):
             load.size += batch.MergeFromString(item)
-        elif isinstance(item, Events):
+        elif isinstance(item, PackedEvents):
             batch.reports.add(run=item.run, first=item.first, events=item.packed)
             load.size += len(item.packed)
         else:

@@ -16,7 +16,7 @@ from incumbent_proto.errors import DeliveryError
 from incumbent_proto.events import EVENT
 
 
-class Events(NamedTuple):
+class PackedEvents(NamedTuple):
     """Consecutive events of one run."""
 
     run: str
@@ -47,7 +47,7 @@ class UnreadableError(DeliveryError):
     """A segment that may well be sound, so it must stay where it is."""
 
 
-Item = bytes | Events | Fault
+Item = bytes | PackedEvents | Fault
 """What reading gives. Bytes are a serialised message."""
 
 
@@ -156,7 +156,7 @@ class Reader:
                 start += TRACE.size
                 skipped = max(seen - start, 0)
                 if start + skipped < end:
-                    yield Events(run.decode(), first + skipped // EVENT.size, data[start + skipped : end])
+                    yield PackedEvents(run.decode(), first + skipped // EVENT.size, data[start + skipped : end])
             elif kind == CONTINUED:
                 self.is_continued = True
             elif kind == DAMAGE:
@@ -170,7 +170,7 @@ class Drain:
         self._folder = folder
         self.readers: dict[str, Reader] = {}
 
-    def items(self) -> Iterator[bytes | Events]:
+    def items(self) -> Iterator[bytes | PackedEvents]:
         """What has been written since the last call."""
         for writer, listed in segments.listing(self._folder).items():
             reader = self.readers.setdefault(writer, Reader(self._folder, writer, is_alone=True))

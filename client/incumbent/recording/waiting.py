@@ -10,7 +10,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from incumbent.recording import places, segments
-from incumbent.recording.reader import Events, Item, Reader, UnreadableError
+from incumbent.recording.reader import Item, PackedEvents, Reader, UnreadableError
 from incumbent_proto import limits, pb
 from incumbent_proto.locks import is_held
 from incumbent_proto.text import count
@@ -77,7 +77,7 @@ def runs_in(items: Iterable[Item]) -> dict[str, str]:
     """The id of each run, with its experiment if its start is among the items."""
     runs: dict[str, str] = {}
     for item in items:
-        if isinstance(item, Events):
+        if isinstance(item, PackedEvents):
             runs.setdefault(item.run, "")
         elif isinstance(item, bytes):
             for report in pb.RecordRequest.FromString(item).reports:

@@ -7,7 +7,7 @@ import pytest
 from incumbent import Budget, Run
 from incumbent.recording import hot_path, journal
 from incumbent.recording.journal import Journal
-from incumbent.recording.reader import Drain, Events
+from incumbent.recording.reader import Drain, PackedEvents
 from incumbent_proto import pb
 from incumbent_proto.events import unpack_events
 
@@ -49,7 +49,9 @@ def test_ctrl_c_at_any_moment_leaves_the_journal_sound(tmp_path, step):
         }
         was_interrupted = interrupt_once(actions[step], moment)
         function(1.0)
-        packed = b"".join(item.packed for item in drain.items() if isinstance(item, Events) and item.run == run.id)
+        packed = b"".join(
+            item.packed for item in drain.items() if isinstance(item, PackedEvents) and item.run == run.id
+        )
         written.close()
         assert [event.objective for event in unpack_events(packed)] in ([3, 1], [3, 2, 1]), moment
         if not was_interrupted:

@@ -9,7 +9,7 @@ from incumbent import Budget, Run
 from incumbent.recording import segments
 from incumbent.recording.hot_path import Tracker
 from incumbent.recording.journal import Journal
-from incumbent.recording.reader import Drain, Events, Fault, Reader
+from incumbent.recording.reader import Drain, Fault, PackedEvents, Reader
 from incumbent_proto import pb
 from incumbent_proto.events import EVENT
 from support import ROOT
@@ -25,7 +25,7 @@ def flat(items):
     """Each message, and each event with its run and number."""
     found = []
     for item in items:
-        if isinstance(item, Events):
+        if isinstance(item, PackedEvents):
             found += [(item.run, *each) for each in enumerate(EVENT.iter_unpack(item.packed), item.first)]
         else:
             found.append(item)

@@ -13,7 +13,7 @@ from typing import Any, Literal, NoReturn
 
 from incumbent import Budget, BudgetSpent, Run
 from incumbent.recording.journal import Journal
-from incumbent.recording.reader import Drain, Events
+from incumbent.recording.reader import Drain, PackedEvents
 from incumbent_adapters.experiment.functions import seed_libraries
 from incumbent_adapters.running.supervisor.output import SolverOutput
 from incumbent_adapters.running.supervisor.referee import Limit, Referee
@@ -75,7 +75,7 @@ class PythonProcess:
 
     def poll(self, referee: Referee) -> None:
         for item in self._drain.items():
-            if isinstance(item, Events):
+            if isinstance(item, PackedEvents):
                 self._take_events(item.packed, referee)
             else:
                 kind, value = pickle.loads(item)
