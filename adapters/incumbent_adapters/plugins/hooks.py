@@ -15,15 +15,15 @@ _spec = pluggy.HookspecMarker("incumbent")
 class Hooks:
     @_spec
     def incumbent_formats(self) -> Sequence[type[Format]]:
-        """The result formats of a plugin."""
+        """Return the result formats of a plugin."""
         return []
 
     @_spec
     def incumbent_solvers(self) -> Sequence[type[Solver]]:
-        """The solver adapters of a plugin."""
+        """Return the solver adapters of a plugin."""
         return []
 
     @_spec
     def incumbent_problems(self) -> Sequence[type[Problem]]:
-        """The problems of a plugin."""
+        """Return the problems of a plugin."""
         return []

@@ -28,23 +28,23 @@ class Problem(Plugin):
         raise ValueError(f"the problem {self.name} does not read files")
 
     def sources(self, path: Path, **params: Any) -> list[Path]:
-        """Other files that are part of a file's instance."""
+        """Return other files that are part of a file's instance."""
         return []
 
     def generate(self, seed: int, **params: Any) -> Instance:
-        """A new instance that depends only on the arguments."""
+        """Return a new instance that depends only on the arguments."""
         raise ValueError(f"the problem {self.name} has no generator, so it needs instances.files")
 
     def catalogue(self, **params: Any) -> Instance | None:
-        """The one named instance that the parameters pick, if the problem has a fixed set that needs no files."""
+        """Return the one named instance that the parameters pick, if the problem has a fixed set that needs no files."""
         return None
 
     def write(self, data: Any) -> tuple[str, str]:
-        """The extension and the text of a file that holds the instance."""
+        """Return the extension and the text of a file that holds the instance."""
         raise ValueError(f"the problem {self.name} cannot write an instance for a command")
 
     def verify(self, data: Any, solution: Any) -> float | None:
-        """The true objective of a solution, which is text in the field's format or what a solver reported as JSON.
+        """Return the true objective of a solution, which is text in the field's format or what a solver reported as JSON.
 
         Raises `ValueError` if it is infeasible. None means that it cannot be checked.
         """

@@ -56,7 +56,7 @@ class Solver(Plugin):
         return self.name
 
     def files(self) -> list[Path]:
-        """The files whose contents are part of its version."""
+        """Return the files whose contents are part of its version."""
         return []
 
 
@@ -77,19 +77,19 @@ class CommandSolver(Solver):
     """What it should print, for the message about a run that reported nothing."""
 
     def command(self, instance: Any, params: Mapping[str, Any], budget: Budget) -> list[str]:
-        """The arguments, with placeholders such as `{instance}` and `{seconds}` still in them."""
+        """Return the arguments, with placeholders such as `{instance}` and `{seconds}` still in them."""
         raise NotImplementedError
 
     def rewrite(self, instance: Any) -> tuple[str, str] | None:
-        """The extension and text of `{instance}`, if the program cannot read the field's files as they are."""
+        """Return the extension and text of `{instance}`, if the program cannot read the field's files as they are."""
         return None
 
     def finish(self) -> Progress | None:
-        """What the output says as a whole, once it has ended."""
+        """Return what the output says as a whole, once it has ended."""
         return None
 
     def solution(self, file: Path) -> str | None:
-        """What the program wrote to `{solution}`, in the field's format. None if it holds no solution."""
+        """Return what the program wrote to `{solution}`, in the field's format, or None if that is no solution."""
         return file.read_text(errors="replace")
 
     def parse(self, line: str) -> Progress | None:

@@ -11,7 +11,7 @@ from incumbent_adapters import Problem, hook
 
 @dataclass(frozen=True)
 class Function:
-    """Call it with a point."""
+    """One instance of a function. Called with a point, it gives the distance of its value from the optimum."""
 
     function: int
     dimension: int
@@ -53,11 +53,8 @@ class BbobProblem(Problem):
         return version("ioh")
 
     def catalogue(self, function: int, dimension: int, instance: int | None = None) -> Instance | None:  # type: ignore[override]
-        if (
-            function not in range(1, 25)
-            or dimension not in range(2, 10_000)
-            or not 0 < (1 if instance is None else instance) < 2**31
-        ):
+        has_valid_instance = instance is None or 0 < instance < 2**31
+        if function not in range(1, 25) or dimension not in range(2, 10_000) or not has_valid_instance:
             raise ValueError("function is from 1 to 24, dimension at least 2, and instance at least 1")
         if instance is None:
             return None

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +13,7 @@ from incumbent_adapters.files import read_text, stem
 from incumbent_adapters.problems.tsplib import File, Graph, node_section, whole_numbers
 
 _SECTIONS = {"NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DEMAND_SECTION", "DEPOT_SECTION", "DISPLAY_DATA_SECTION"}
+_OPTIONAL_KEYWORDS = {"DISTANCE": "max_duration", "SERVICE_TIME": "service_time", "VEHICLES": "vehicles"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Cvrp(Graph):
     demands: list[int]
     capacity: int
     max_duration: float = math.inf
-    """Of a route: its length, and `service_time` for each client."""
+    """The most that a route may take, which is its length plus `service_time` for each client."""
     service_time: float = 0
     vehicles: int | None = None
 
@@ -36,9 +36,11 @@ class Cvrp(Graph):
             raise ValueError(f"it has {len(routes)} routes for {self.vehicles} vehicles")
         lengths = [self.walk([0, *route]) for route in routes]
         for number, (route, length) in enumerate(zip(routes, lengths, strict=True), 1):
-            if (load := sum(self.demands[client] for client in route)) > self.capacity:
+            load = sum(self.demands[client] for client in route)
+            if load > self.capacity:
                 raise ValueError(f"route {number} carries {load}, and the capacity is {self.capacity}")
-            if (duration := length + self.service_time * len(route)) > self.max_duration + 1e-6:
+            duration = length + self.service_time * len(route)
+            if duration > self.max_duration + 1e-6:
                 raise ValueError(f"route {number} takes {duration:g}, and the limit is {self.max_duration:g}")
         return math.fsum(lengths)
 
@@ -53,32 +55,20 @@ class CvrpProblem(Problem):
         file = File(path)
         if rounding not in (None, "nearest", "none"):
             raise ValueError(f'rounding is "nearest" or "none", not {rounding!r}')
-        extra = [name for name in file.parts if name.endswith("_SECTION") and name not in _SECTIONS]
-        if extra or file.word("TYPE", "CVRP") not in ("CVRP", "DCVRP", "ACVRP"):
-            raise ValueError(f"it is no plain CVRP: it has {extra[0] if extra else 'the TYPE ' + file.word('TYPE')}")
-        if "DEPOT_SECTION" in file.parts and file.numbers("DEPOT_SECTION").tolist() not in ([1], [1, -1]):
-            raise ValueError("node 1 must be the only depot")
-        graph = file.graph()
-        keys = {
-            "DISTANCE": "max_duration",
-            "SERVICE_TIME": "service_time",
-            "VEHICLES": "vehicles",
-            "CAPACITY": "capacity",
-        }
-        given = {
-            field: file.numbers(key, 1).item() for key, field in keys.items() if key in file.parts or key == "CAPACITY"
-        }
-        demands = file.by_node("DEMAND_SECTION", graph.size, 1)[:, 0].tolist()
-        rounded = Cvrp(graph.size, graph.metric, graph.numbers, demands, **given)
-        exact = replace(rounded, metric="EXACT_2D") if graph.metric == "EUC_2D" else rounded
+        cvrp = _parse(file)
 
         beside = path.with_name(f"{stem(path.name)}.sol")
         solution = read_text(beside, "replace") if beside.exists() else ""
         stated = re.search(r"^\s*cost:?\s*([\d.]+)", solution, re.IGNORECASE | re.MULTILINE)
-        fractional = stated and not float(stated[1]).is_integer()
-        cvrp, best = exact if rounding == "none" or (rounding is None and fractional) else rounded, None
-        with suppress(ValueError):  # Routes that are feasible under one rounding need not be under the other.
-            best = self.verify(cvrp, solution) if "#" in solution else stated and float(stated[1])
+        best = float(stated[1]) if stated else None
+        is_exact = rounding == "none" or (rounding is None and best is not None and not best.is_integer())
+        if is_exact and cvrp.metric == "EUC_2D":
+            cvrp = replace(cvrp, metric="EXACT_2D")
+        if "#" in solution:
+            try:
+                best = self.verify(cvrp, solution)
+            except ValueError:  # Routes that are feasible under one rounding need not be under the other.
+                best = None
         return _described(cvrp, best)
 
     def generate(self, seed: int, clients: int = 100, route_size: float = 10) -> Instance:  # type: ignore[override]
@@ -93,9 +83,8 @@ class CvrpProblem(Problem):
 
     def write(self, data: Cvrp) -> tuple[str, str]:
         head = ["NAME : generated", "TYPE : CVRP", f"DIMENSION : {data.size}", f"EDGE_WEIGHT_TYPE : {data.metric}"]
-        body = node_section("NODE_COORD_SECTION", data.numbers) + node_section(
-            "DEMAND_SECTION", zip(data.demands, strict=True)
-        )
+        body = node_section("NODE_COORD_SECTION", data.numbers)
+        body += node_section("DEMAND_SECTION", [[demand] for demand in data.demands])
         return ".vrp", "\n".join([*head, f"CAPACITY : {data.capacity}", *body, "DEPOT_SECTION", "1", "-1", "EOF", ""])
 
     def verify(self, data: Cvrp, solution: Any) -> float:
@@ -104,8 +93,27 @@ class CvrpProblem(Problem):
             solution = [
                 line.split() for line in re.findall(r"^\s*route\s*#?\s*\d+\s*:(.*)", solution, re.I | re.MULTILINE)
             ]
-        trips = (groupby(whole_numbers(route), bool) for route in solution)  # A visit to the depot, 0, ends a trip.
-        return data.cost([list(nodes) for route in trips for away, nodes in route if away])
+        return data.cost([trip for route in solution for trip in _trips(whole_numbers(route))])
+
+
+def _trips(route: list[int]) -> list[list[int]]:
+    """Split a route at its visits to the depot, which is node 0."""
+    return [list(nodes) for is_client, nodes in groupby(route, bool) if is_client]
+
+
+def _parse(file: File) -> Cvrp:
+    extra = [name for name in file.parts if name.endswith("_SECTION") and name not in _SECTIONS]
+    if extra:
+        raise ValueError(f"it is no plain CVRP: it has {extra[0]}")
+    if file.word("TYPE", "CVRP") not in ("CVRP", "DCVRP", "ACVRP"):
+        raise ValueError(f"it is no plain CVRP: it has the TYPE {file.word('TYPE')}")
+    if "DEPOT_SECTION" in file.parts and file.numbers("DEPOT_SECTION").tolist() not in ([1], [1, -1]):
+        raise ValueError("node 1 must be the only depot")
+    graph = file.graph()
+    optional = {field: file.numbers(key, 1).item() for key, field in _OPTIONAL_KEYWORDS.items() if key in file.parts}
+    capacity = file.numbers("CAPACITY", 1).item()
+    demands = file.by_node("DEMAND_SECTION", graph.size, 1)[:, 0].tolist()
+    return Cvrp(graph.size, graph.metric, graph.numbers, demands, capacity, **optional)
 
 
 def _described(cvrp: Cvrp, best: float | None) -> Instance:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
@@ -20,11 +20,11 @@ class JobShop:
     machines: int
 
     def order(self) -> list[int]:
-        """Each job's number, once for each of its operations. Any shuffle of it describes a schedule."""
+        """Return each job's number, once for each of its operations. Any shuffle of it describes a schedule."""
         return [job for job, operations in enumerate(self.jobs) for _ in operations]
 
     def makespan(self, order: Iterable[int]) -> int:
-        """Of `schedule(order)`, but quicker."""
+        """Return the makespan of `schedule(order)`. Solvers call this in their inner loop, so it avoids `max`."""
         upcoming = [iter(operations) for operations in self.jobs]
         job_free, machine_free = [0] * len(self.jobs), [0] * self.machines
         for job in order:
@@ -34,12 +34,13 @@ class JobShop:
         return max(job_free)
 
     def schedule(self, order: Iterable[int]) -> list[list[int]]:
-        """The start times when, for each number in `order`, that job's next operation starts as early as it can."""
+        """Return the start times when, for each number in `order`, that job's next operation starts as early as it can."""
         starts: list[list[int]] = [[] for _ in self.jobs]
         job_free, machine_free = [0] * len(self.jobs), [0] * self.machines
         for job in order:
             machine, duration = self.jobs[job][len(starts[job])]
-            starts[job].append(start := max(job_free[job], machine_free[machine]))
+            start = max(job_free[job], machine_free[machine])
+            starts[job].append(start)
             job_free[job] = machine_free[machine] = start + duration
         return starts
 
@@ -52,13 +53,16 @@ class JobShopProblem(Problem):
         found = list(_parse(read_text(path, "replace")))
         if not found:
             raise ValueError("it holds no job shop: expected a line with the numbers of jobs and machines")
-        if len(found) == 1 and found[0][2]:
-            return _described(found[0][1])
-        fallback = [f"{path.stem}-{k}" if len(found) > 1 else "" for k in range(1, len(found) + 1)]
-        return [_described(shop, name or other) for (name, shop, _), other in zip(found, fallback, strict=True)]
+        if len(found) > 1:
+            return [_described(each.shop, each.name or f"{path.stem}-{place}") for place, each in enumerate(found, 1)]
+        (only,) = found
+        if only.in_pairs:
+            return _described(only.shop)
+        # Commands expect OR-Library's layout, and they get an instance of a list rewritten in it.
+        return [_described(only.shop, only.name)]
 
     def generate(self, seed: int, jobs: int = 15, machines: int = 15) -> Instance:  # type: ignore[override]
-        if not (jobs > 0 < machines and jobs * machines <= 1_000_000):
+        if not (jobs > 0 and machines > 0 and jobs * machines <= 1_000_000):
             raise ValueError("jobs and machines must be positive, with at most a million operations")
         # Taillard's two streams are one sequence, so the second starts at a place that depends on the first.
         machine_seed = pow(16807, 10**9, taillard.MODULUS) * seed % taillard.MODULUS
@@ -72,17 +76,22 @@ class JobShopProblem(Problem):
         """A solution is the start time of every operation, job after job: as lists, or as numbers in text."""
         rows = solution.split() if isinstance(solution, str) else solution
         starts = [float(start) for row in rows for start in (row if isinstance(row, list) else [row])]
-        if len(starts) != (size := sum(map(len, data.jobs))):
+        size = sum(map(len, data.jobs))
+        if len(starts) != size:
             raise ValueError(f"it has {len(starts)} start times for {size} operations")
-        upcoming, makespan = iter(starts), 0.0
+        upcoming = iter(starts)
+        makespan = 0.0
         busy: list[list[tuple[float, float, int]]] = [[] for _ in range(data.machines)]
         for job, operations in enumerate(data.jobs):
             free = 0.0
             for step, (machine, duration) in enumerate(operations):
-                if not free <= (start := next(upcoming)) < 2**53:
+                start = next(upcoming)
+                if not free <= start < 2**53:
                     raise ValueError(f"operation {step} of job {job} starts at {start:g}, but cannot before {free:g}")
-                makespan = max(makespan, free := start + duration)
-                busy[machine] += [(start, free, job)] * (duration > 0)
+                free = start + duration
+                makespan = max(makespan, free)
+                if duration > 0:
+                    busy[machine].append((start, free, job))
         for machine, spans in enumerate(busy):
             for (_, end, first), (start, _, second) in pairwise(sorted(spans)):
                 if start < end:
@@ -94,45 +103,74 @@ def _described(shop: JobShop, name: str = "") -> Instance:
     return Instance(shop, name=name, features={"jobs": len(shop.jobs), "machines": shop.machines})
 
 
-def _parse(text: str) -> Iterator[tuple[str, JobShop, bool]]:
-    """Each instance with its name, if it has one, and whether it is in OR-Library's layout rather than Taillard's."""
-    rows: list[tuple[int, list[int], str]] = []
-    name = ""
+class _NumberLine(NamedTuple):
+    line: int
+    numbers: list[int]
+    title: str
+    """The name of an instance, if a line just above gives one."""
+
+
+class _ParsedShop(NamedTuple):
+    name: str
+    shop: JobShop
+    in_pairs: bool
+    """OR-Library's layout has pairs of machine and time. Taillard's has all the times, and then all the machines."""
+
+
+def _parse(text: str) -> Iterator[_ParsedShop]:
+    lines = list(_number_lines(text))
+    at = 0
+    while at < len(lines):
+        header = lines[at]
+        if not 2 <= len(header.numbers) <= 6 or 0 in header.numbers[:2]:
+            raise ValueError(
+                f"line {header.line} should have the numbers of jobs and machines, or one job too many precedes it"
+            )
+        jobs, machines = header.numbers[:2]
+        at += 1
+        in_pairs = at < len(lines) and len(lines[at].numbers) != machines
+        height, width = (jobs, 2 * machines) if in_pairs else (2 * jobs, machines)
+        block = lines[at : at + height]
+        at += height
+        for row in block:
+            if len(row.numbers) != width:
+                raise ValueError(
+                    f"line {row.line} has {len(row.numbers)} numbers, but {machines} machines need {width}"
+                )
+        if len(block) < height:
+            raise ValueError(f"line {header.line} announces {jobs} jobs, but the file ends before they do")
+        shop = _shop(header, [row.numbers for row in block], in_pairs=in_pairs)
+        yield _ParsedShop(header.title or taillard.name_of(*header.numbers[:4]), shop, in_pairs)
+
+
+def _number_lines(text: str) -> Iterator[_NumberLine]:
+    title = ""
     for number, line in enumerate(text.splitlines(), 1):
+        data = line.partition("#")[0]
         if titled := re.fullmatch(r"[#\s]*instance\s+(\S+)\s*", line, re.IGNORECASE):
-            name = titled[1]
-        elif re.fullmatch(r"[\s\d]*\d\s*", data := line.partition("#")[0]):
-            rows.append((number, [int(word) for word in data.split()], name))
-            name = ""
+            title = titled[1]
+        elif re.fullmatch(r"[\s\d]*\d\s*", data):
+            yield _NumberLine(number, [int(word) for word in data.split()], title)
+            title = ""
         elif re.fullmatch(r"[-+.,;\s\d]*\d[-+.,;\s]*", data):
             raise ValueError(f"line {number} must hold whole numbers that are not negative, with spaces between them")
-    at = 0
-    while at < len(rows):
-        number, header, name = rows[at]
-        if not 2 <= len(header) <= 6 or 0 in header[:2]:
-            raise ValueError(
-                f"line {number} should have the numbers of jobs and machines, or one job too many precedes it"
-            )
-        jobs, machines = header[:2]
-        paired = at + 1 < len(rows) and len(rows[at + 1][1]) != machines
-        height, width = (jobs, 2 * machines) if paired else (2 * jobs, machines)
-        block = rows[at + 1 : (at := at + 1 + height)]
-        for line_number, row, _ in block:
-            if len(row) != width:
-                raise ValueError(f"line {line_number} has {len(row)} numbers, but {machines} machines need {width}")
-        if len(block) < height:
-            raise ValueError(f"line {number} announces {jobs} jobs, but the file ends before they do")
-        matrix = [row for _, row, _ in block]
-        routes, times = (
-            ([row[::2] for row in matrix], [row[1::2] for row in matrix]) if paired else (matrix[jobs:], matrix[:jobs])
-        )
-        first = min(1, *map(min, routes))
-        if max(map(max, routes)) - first >= machines:
-            raise ValueError(f"the instance at line {number} uses more than its {machines} machines")
-        shop = JobShop(
-            [[(m - first, t) for m, t in zip(*job, strict=True)] for job in zip(routes, times, strict=True)], machines
-        )
-        yield name or taillard.name_of(*header[:4]) if len(header) > 3 else name, shop, paired
+
+
+def _shop(header: _NumberLine, matrix: list[list[int]], *, in_pairs: bool) -> JobShop:
+    jobs, machines = header.numbers[:2]
+    if in_pairs:
+        routes = [row[::2] for row in matrix]
+        times = [row[1::2] for row in matrix]
+    else:
+        times, routes = matrix[:jobs], matrix[jobs:]
+    first_machine = min(1, *map(min, routes))  # Files count machines from 0 or from 1.
+    if max(map(max, routes)) - first_machine >= machines:
+        raise ValueError(f"the instance at line {header.line} uses more than its {machines} machines")
+    operations = [
+        [(machine - first_machine, duration) for machine, duration in zip(route, durations, strict=True)]
+        for route, durations in zip(routes, times, strict=True)
+    ]
+    return JobShop(operations, machines)
 
 
 @hook

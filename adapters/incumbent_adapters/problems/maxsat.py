@@ -19,13 +19,13 @@ class Formula:
     variables: int
     hard: list[list[int]]
     soft: list[tuple[int, list[int]]]
-    """With their weights."""
+    """Each soft clause's weight and literals."""
 
     def wcnf(self, *, classic: bool = False) -> str:
-        """In the format of 2022, or the earlier one with a header."""
+        """Return the formula in the format of 2022, or in the earlier one with a header."""
         top = sum(weight for weight, _ in self.soft) + 1
         clauses = [*((top if classic else "h", clause) for clause in self.hard), *self.soft]
-        head = [f"p wcnf {self.variables} {len(clauses)} {top}"] * classic
+        head = [f"p wcnf {self.variables} {len(clauses)} {top}"] if classic else []
         return "\n".join([*head, *(" ".join(map(str, [weight, *clause, 0])) for weight, clause in clauses), ""])
 
 
@@ -37,40 +37,25 @@ class MaxSatProblem(Problem):
 
     def read(self, path: Path) -> Instance:  # type: ignore[override]
         """In a CNF file every clause is soft, with weight 1."""
-        header: list[str] = []
-        rows: list[list[Any]] = [[]]
-        for number, line in enumerate(read_text(path, "replace").partition("\n%")[0].splitlines(), 1):
-            words = line.split()
-            if words[:1] == ["p"]:
-                header = words
-            elif words and not words[0].startswith("c"):
-                weighted = header[1:2] != ["cnf"]
-                try:
-                    for word in words:
-                        if word == "0" and (rows[-1] or not weighted):
-                            rows.append([])
-                        else:
-                            rows[-1].append(math.inf if word == "h" and not rows[-1] else int(word))
-                except ValueError:
-                    raise ValueError(f"line {number} is no clause: {line!r:.60}") from None
-        if rows[-1] and header[3:4] != [str(len(rows))]:
-            raise ValueError("its last clause does not end with 0")
-        rows = rows if rows[-1] else rows[:-1]
-        if not rows or (header and header[3:4] != [str(len(rows))]):
-            raise ValueError(f"it has {len(rows)} clauses" + f", but its header is {' '.join(header)!r}" * bool(header))
+        header, rows = _header_and_rows(read_text(path, "replace"))
+        if _is_cnf(header):
+            rows = [[1, *row] for row in rows]
         top = int(header[4]) if len(header) > 4 else math.inf
         hard, soft = [], []
-        for weight, *clause in ([1, *row] for row in rows) if header[1:2] == ["cnf"] else rows:
+        for weight, *clause in rows:
             if weight >= top:
                 hard.append(clause)
             else:
                 soft.append((weight, clause))
-        if not header and (".cnf" in path.suffixes or any(weight < 0 for weight, _ in soft)):
+        has_negative_weight = any(weight < 0 for weight, _ in soft)
+        if not header and (".cnf" in path.suffixes or has_negative_weight):
             raise ValueError("a CNF file needs its header, `p cnf VARIABLES CLAUSES`")
-        if any(weight < 0 for weight, _ in soft):
+        if has_negative_weight:
             raise ValueError("it has a negative weight")
-        used = (abs(literal) for clause in (*hard, *(clause for _, clause in soft)) for literal in clause)
-        return _described(Formula(max([int(header[2]) if header else 0, *used]), hard, soft))
+        clauses = hard + [clause for _, clause in soft]
+        highest = max((abs(literal) for clause in clauses for literal in clause), default=0)
+        declared = int(header[2]) if header else 0
+        return _described(Formula(max(declared, highest), hard, soft))
 
     def generate(self, seed: int, variables: int = 100, clauses: int = 800, length: int = 3) -> Instance:  # type: ignore[override]
         """Uniform random k-SAT."""
@@ -97,6 +82,44 @@ class MaxSatProblem(Problem):
             if true.isdisjoint(clause):
                 raise ValueError(f"hard clause {index} is not satisfied")
         return sum(weight for weight, clause in data.soft if true.isdisjoint(clause))
+
+
+def _header_and_rows(text: str) -> tuple[list[str], list[list[Any]]]:
+    """Return the words of the `p` line, and each clause's numbers. The weight `h` of a hard clause is infinite."""
+    header: list[str] = []
+    rows = []
+    row: list[Any] = []
+    for number, line in enumerate(text.partition("\n%")[0].splitlines(), 1):
+        words = line.split()
+        if not words or words[0].startswith("c"):
+            continue
+        if words[0] == "p":
+            header = words
+            continue
+        is_cnf = _is_cnf(header)
+        try:
+            for word in words:
+                if word == "0" and (row or is_cnf):  # At the start of a weighted clause, 0 is its weight.
+                    rows.append(row)
+                    row = []
+                else:
+                    row.append(math.inf if word == "h" and not row else int(word))
+        except ValueError:
+            raise ValueError(f"line {number} is no clause: {line!r:.60}") from None
+    declared = header[3] if len(header) > 3 else None
+    if row:
+        rows.append(row)
+        if declared != str(len(rows)):
+            raise ValueError("its last clause does not end with 0")
+    if header and (not rows or declared != str(len(rows))):
+        raise ValueError(f"it has {len(rows)} clauses, but its header is {' '.join(header)!r}")
+    if not rows:
+        raise ValueError("it has 0 clauses")
+    return header, rows
+
+
+def _is_cnf(header: list[str]) -> bool:
+    return header[1:2] == ["cnf"]
 
 
 def _described(formula: Formula) -> Instance:

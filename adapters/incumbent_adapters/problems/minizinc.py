@@ -28,16 +28,19 @@ class Model:
 
 
 def messages(output: str) -> Iterator[dict[str, Any]]:
-    """Those of MiniZinc's JSON stream."""
+    """Yield the messages of MiniZinc's JSON stream, and skip anything else that it prints."""
     for line in output.splitlines():
-        with suppress(ValueError):
-            yield from [json.loads(line)] if line.startswith("{") else []
+        if line.startswith("{"):
+            with suppress(ValueError):
+                yield json.loads(line)
 
 
 def solution_in(message: dict[str, Any]) -> tuple[float, str]:
-    """The objective, and the assignments."""
+    """Return the objective and the assignments of a solution's message."""
     text = message["output"]["dzn"]
-    return float(stated[1]) if (stated := _OBJECTIVE.search(text)) else 0.0, _OBJECTIVE.sub("", text)
+    stated = _OBJECTIVE.search(text)
+    objective = float(stated[1]) if stated else 0.0
+    return objective, _OBJECTIVE.sub("", text)
 
 
 class MiniZincProblem(Problem):
@@ -48,21 +51,25 @@ class MiniZincProblem(Problem):
         return output_of("minizinc", "--version").partition("version ")[2].split()[0].rstrip(",")
 
     def sources(self, path: Path, model: str | None = None) -> list[Path]:  # type: ignore[override]
-        """The model of a data file, and the files beside it that it includes."""
-        models = [path] if path.suffix == ".mzn" else [Path(model)] if model else sorted(path.parent.glob("*.mzn"))
+        """Return the model of a data file, and the files beside it that it includes."""
+        if path.suffix == ".mzn":
+            models = [path]
+        elif model:
+            models = [Path(model)]
+        else:
+            models = sorted(path.parent.glob("*.mzn"))
         if len(models) != 1:
             raise ValueError(
                 f'there are {len(models)} models beside it; name one with params = {{ model = "NAME.mzn" }}'
             )
-        for file in models:
+        for file in models:  # The list grows as files include others.
             included = (file.parent / name for name in re.findall(r'include\s+"(.*?)"', read_text(file, "replace")))
             models += [each for each in included if each.is_file() and each not in models]
         return [file for file in models if file != path]
 
     def read(self, path: Path, model: str | None = None) -> Instance:  # type: ignore[override]
-        files = tuple(
-            file.absolute() for file in ([path] if path.suffix == ".mzn" else [self.sources(path, model)[0], path])
-        )
+        model_and_data = [path] if path.suffix == ".mzn" else [self.sources(path, model)[0], path]
+        files = tuple(file.absolute() for file in model_and_data)
         output = output_of("minizinc", "--json-stream", "--model-interface-only", *files)
         said = {message["type"]: message for message in messages(output)}
         if "interface" not in said:
@@ -89,7 +96,8 @@ class MiniZincProblem(Problem):
             return solution_in(said["solution"])[0]
         if said.get("status", {}).get("status") == "UNSATISFIABLE":
             raise ValueError("it breaks a constraint of the model")
-        if file.name in json.dumps(error := said.get("error", {})):
+        error = said.get("error", {})
+        if file.name in json.dumps(error):
             raise ValueError(error["message"].strip())
         return None
 

@@ -17,8 +17,10 @@ from incumbent_adapters.files import check_packed, read_text, stem
 from incumbent_proto import scratch
 
 # The tolerances of MIPLIB 2017's solution checker.
-_LINEAR, _INTEGRAL = 1e-5, 1e-4
+_LINEAR = 1e-5
+_INTEGRAL = 1e-4
 SWITCH = "__switch"
+"""How the names of the variables that `portable` adds begin."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,16 @@ class Mip:
             yield self.source
             return
         with scratch.folder() as folder:
-            (path := folder / "model.lp").write_text(self.source)
+            path = folder / "model.lp"
+            path.write_text(self.source)
             yield path
 
     def highs(self) -> Any:
-        """A new `highspy.Highs` that has read the model."""
+        """Return a new `highspy.Highs` that has read the model."""
         import highspy
 
-        highs, said = highspy.Highs(), list[str]()
+        said: list[str] = []
+        highs = highspy.Highs()
         highs.setOptionValue("log_to_console", False)
         highs.cbLogging.subscribe(lambda event: said.append(event.message.strip()))
         with self.file() as path:
@@ -58,7 +62,8 @@ def portable(highs: Any) -> Iterator[Path]:
     """The model as an MPS file, with a binary switch for each semi-continuous variable, on which solvers disagree."""
     import highspy
 
-    lp, kinds = highs.getLp(), highspy.HighsVarType
+    lp = highs.getLp()
+    kinds = highspy.HighsVarType
     for column, (kind, lower, upper) in enumerate(zip(lp.integrality_, lp.col_lower_, lp.col_upper_, strict=False)):
         if "Semi" in kind.name:
             highs.changeColIntegrality(column, kinds.kInteger if kind == kinds.kSemiInteger else kinds.kContinuous)
@@ -68,7 +73,8 @@ def portable(highs: Any) -> Iterator[Path]:
             # Where there is no upper bound, HiGHS takes this one.
             highs.addRow(-math.inf, 0, 2, [column, switch], [1, -(upper if upper < math.inf else 1e5)])
     with scratch.folder() as folder:
-        highs.writeModel(str(path := folder / "model.mps"))
+        path = folder / "model.mps"
+        highs.writeModel(str(path))
         yield path
 
 
@@ -83,7 +89,8 @@ class MipProblem(Problem):
 
     def read(self, path: Path) -> Instance:  # type: ignore[override]
         check_packed(path)
-        name, best = stem(path.name), None
+        name = stem(path.name)
+        best = None
         for table in sorted(path.parent.glob("*.solu")):
             best = _solu(table).get(name, best)
         for beside in (path.with_name(f"{name}.sol{end}") for end in ("", ".gz")):
@@ -103,10 +110,8 @@ class MipProblem(Problem):
 
         rows = [f" c{index}:{total(row)} <= {int(tightness * sum(row))}" for index, row in enumerate(weights)]
         binaries = [f" x{item}" for item in range(items)]
-        return _described(
-            Mip("\n".join(["Maximize", f" obj:{total(profits)}", "Subject To", *rows, "Binary", *binaries, "End", ""])),
-            None,
-        )
+        lines = ["Maximize", f" obj:{total(profits)}", "Subject To", *rows, "Binary", *binaries, "End", ""]
+        return _described(Mip("\n".join(lines)), None)
 
     def write(self, data: Mip) -> tuple[str, str]:
         return ".lp", str(data.source)
@@ -118,24 +123,48 @@ class MipProblem(Problem):
         highs = data.highs()
         highs.ensureColwise()
         lp = highs.getLp()
-        x, names = np.array(_in_order(solution, lp.col_names_), dtype=float), lp.col_names_
+        x = np.array(_in_order(solution, lp.col_names_), dtype=float)
         if x.shape != (lp.num_col_,) or not np.isfinite(x).all():
             raise ValueError(f"it must have a finite value for each of {lp.num_col_} variables")
-        kind = np.array([each.name for each in lp.integrality_] or ["kContinuous"] * len(x))
-        off = np.isin(kind, ["kSemiContinuous", "kSemiInteger"]) & (np.abs(x) <= _LINEAR)
-        for column in np.flatnonzero(np.isin(kind, ["kInteger", "kSemiInteger"]) & (np.abs(x - x.round()) > _INTEGRAL)):
-            raise ValueError(f"{names[column]} is {x[column]:g}, and must be whole")
-        matrix = lp.a_matrix_
-        terms, row = np.repeat(x, np.diff(matrix.start_)) * matrix.value_, np.array(matrix.index_, dtype=int)
-        activity, size = (np.bincount(row, each, lp.num_row_) for each in (terms, np.abs(terms) / 2))
-        for labels, values, scale, lower, upper, exempt in (
-            (names, x, np.abs(x), lp.col_lower_, lp.col_upper_, off),
-            (lp.row_names_, activity, np.maximum(size, np.abs(activity)), lp.row_lower_, lp.row_upper_, False),
-        ):
-            excess = np.maximum(np.subtract(lower, values), np.subtract(values, upper))
-            for place in np.flatnonzero((excess > _LINEAR * np.maximum(scale, 1)) & ~np.array(exempt)):
-                raise ValueError(f"{labels[place]} is {values[place]:g}, outside {lower[place]:g} to {upper[place]:g}")
+        _check_variables(lp, x)
+        _check_constraints(lp, x)
         return math.fsum([lp.offset_, *(x * lp.col_cost_)])
+
+
+def _check_variables(lp: Any, x: Any) -> None:
+    import numpy as np
+
+    names = lp.col_names_
+    kinds = np.array([each.name for each in lp.integrality_] or ["kContinuous"] * len(x))
+    is_fractional = np.isin(kinds, ["kInteger", "kSemiInteger"]) & (np.abs(x - x.round()) > _INTEGRAL)
+    if is_fractional.any():
+        column = is_fractional.argmax()
+        raise ValueError(f"{names[column]} is {x[column]:g}, and must be whole")
+    is_off = np.isin(kinds, ["kSemiContinuous", "kSemiInteger"]) & (np.abs(x) <= _LINEAR)
+    tolerance = np.where(is_off, np.inf, _LINEAR * np.maximum(np.abs(x), 1))
+    _check_bounds(names, x, lower=lp.col_lower_, upper=lp.col_upper_, tolerance=tolerance)
+
+
+def _check_constraints(lp: Any, x: Any) -> None:
+    """A row's tolerance grows with its terms, since large terms that cancel leave large rounding errors."""
+    import numpy as np
+
+    matrix = lp.a_matrix_
+    terms = np.repeat(x, np.diff(matrix.start_)) * matrix.value_
+    rows = np.array(matrix.index_, dtype=int)
+    activity = np.bincount(rows, terms, lp.num_row_)
+    size = np.bincount(rows, np.abs(terms) / 2, lp.num_row_)
+    tolerance = _LINEAR * np.maximum(np.maximum(size, np.abs(activity)), 1)
+    _check_bounds(lp.row_names_, activity, lower=lp.row_lower_, upper=lp.row_upper_, tolerance=tolerance)
+
+
+def _check_bounds(names: list[str], values: Any, *, lower: Any, upper: Any, tolerance: Any) -> None:
+    import numpy as np
+
+    is_outside = np.maximum(np.subtract(lower, values), np.subtract(values, upper)) > tolerance
+    if is_outside.any():
+        place = is_outside.argmax()
+        raise ValueError(f"{names[place]} is {values[place]:g}, outside {lower[place]:g} to {upper[place]:g}")
 
 
 def _described(mip: Mip, best: float | None) -> Instance:
@@ -150,8 +179,10 @@ def _described(mip: Mip, best: float | None) -> Instance:
 
 
 def _in_order(solution: Any, names: list[str]) -> Any:
+    """Return a solution's values in the order of the model's variables."""
+    known = set(names)
     if isinstance(solution, str):
-        rows, known = (line.split() for line in solution.splitlines()), set(names)
+        rows = (line.split() for line in solution.splitlines())
         headings = ("#", "=obj=", "objective", "solution")
         solution = {
             row[0]: row[1]
@@ -160,8 +191,9 @@ def _in_order(solution: Any, names: list[str]) -> Any:
         }
     if not isinstance(solution, dict):
         return solution
-    for name in solution.keys() - set(names):
-        raise ValueError(f"there is no variable {name!r}")
+    for name in solution:
+        if name not in known:
+            raise ValueError(f"there is no variable {name!r}")
     return [solution.get(name, 0) for name in names]
 
 

@@ -36,14 +36,13 @@ class TspProblem(Problem):
 
     def read(self, path: Path) -> Instance:  # type: ignore[override]
         file = File(path)
-        if (kind := file.word("TYPE", "TSP")) not in ("TSP", "ATSP"):
+        kind = file.word("TYPE", "TSP")
+        if kind not in ("TSP", "ATSP"):
             raise ValueError(f"its TYPE is {kind}, not TSP or ATSP")
         graph = file.graph()
-        fixed = (
-            (file.numbers("FIXED_EDGES_SECTION")[:-1] - 1).reshape(-1, 2).tolist()
-            if "FIXED_EDGES_SECTION" in file.parts
-            else []
-        )
+        fixed = []
+        if "FIXED_EDGES_SECTION" in file.parts:  # Its nodes count from 1, and it ends with -1.
+            fixed = (file.numbers("FIXED_EDGES_SECTION")[:-1] - 1).reshape(-1, 2).tolist()
         tsp = Tsp(graph.size, graph.metric, graph.numbers, tuple(map(tuple, fixed)))
         best = None
         for tour in (path.with_name(f"{stem(path.name)}.opt.tour{end}") for end in ("", ".gz")):
@@ -73,7 +72,8 @@ class TspProblem(Problem):
         tour = whole_numbers(solution)
         if len(tour) == data.size + 1 and tour[0] == tour[-1]:
             tour.pop()
-        tour = [node - 1 for node in tour] if 0 not in tour else tour
+        if 0 not in tour:
+            tour = [node - 1 for node in tour]
         data.check(tour)
         return data.length(tour)
 

@@ -34,34 +34,56 @@ class Graph:
         return np.stack([self.distances(np.full(self.size, node), nodes) for node in nodes])
 
     def distances(self, sources: Any, targets: Any) -> "NDArray[Any]":
-        """From each source to the target at the same place."""
+        """Return the distance from each source to the target at the same place."""
         import numpy as np
 
         found: NDArray[Any]
         if self.metric == "EXPLICIT":
             found = self.numbers[sources, targets]
         elif self.metric == "GEO":
-            degrees = np.trunc(self.numbers)
-            radians = 3.141592 * (degrees + 5 * (self.numbers - degrees) / 3) / 180  # TSPLIB's own value of π.
-            (lat_a, lon_a), (lat_b, lon_b) = radians[sources].T, radians[targets].T
-            q1, q2, q3 = np.cos(lon_a - lon_b), np.cos(lat_a - lat_b), np.cos(lat_a + lat_b)
-            found = (6378.388 * np.arccos(np.clip(((1 + q1) * q2 - (1 - q1) * q3) / 2, -1, 1)) + 1).astype(int)
+            found = _on_the_globe(self.numbers[sources], self.numbers[targets])
         else:
-            apart, kind = np.abs(self.numbers[sources] - self.numbers[targets]), self.metric.partition("_")[0]
-            found = (
-                apart.sum(1)
-                if kind == "MAN"
-                else apart.max(1)
-                if kind == "MAX"
-                else np.sqrt((apart**2).sum(1) / (10 if kind == "ATT" else 1))
-            )
-            if kind != "EXACT":
-                found = (np.ceil(found) if kind in ("CEIL", "ATT") else found + 0.5).astype(int)
+            found = _in_space(self.numbers[sources], self.numbers[targets], self.metric.partition("_")[0])
         return np.where(np.equal(sources, targets), 0, found)
 
     def walk(self, nodes: list[int]) -> float:
-        """The length of the round trip through the nodes."""
+        """Return the length of the round trip through the nodes."""
         return self.distances(nodes, [*nodes[1:], nodes[0]]).sum().item() if nodes else 0
+
+
+def _on_the_globe(sources: "NDArray[Any]", targets: "NDArray[Any]") -> Any:
+    """Return kilometres between points whose coordinates are degrees, with minutes after the decimal point."""
+    import numpy as np
+
+    def radians(points: "NDArray[Any]") -> Any:
+        degrees = np.trunc(points)
+        return 3.141592 * (degrees + 5 * (points - degrees) / 3) / 180  # This is TSPLIB's own value of π.
+
+    latitude_a, longitude_a = radians(sources).T
+    latitude_b, longitude_b = radians(targets).T
+    q1 = np.cos(longitude_a - longitude_b)
+    q2 = np.cos(latitude_a - latitude_b)
+    q3 = np.cos(latitude_a + latitude_b)
+    return (6378.388 * np.arccos(np.clip(((1 + q1) * q2 - (1 - q1) * q3) / 2, -1, 1)) + 1).astype(int)
+
+
+def _in_space(sources: "NDArray[Any]", targets: "NDArray[Any]", kind: str) -> Any:
+    import numpy as np
+
+    apart = np.abs(sources - targets)
+    if kind == "MAN":
+        exact = apart.sum(1)
+    elif kind == "MAX":
+        exact = apart.max(1)
+    elif kind == "ATT":
+        exact = np.sqrt((apart**2).sum(1) / 10)
+    else:
+        exact = np.sqrt((apart**2).sum(1))
+    if kind == "EXACT":
+        return exact
+    if kind in ("CEIL", "ATT"):
+        return np.ceil(exact).astype(int)
+    return (exact + 0.5).astype(int)
 
 
 class File:
@@ -101,7 +123,8 @@ class File:
     def graph(self) -> Graph:
         import numpy as np
 
-        size, metric = int(self.numbers("DIMENSION", 1)[0]), self.word("EDGE_WEIGHT_TYPE")
+        size = int(self.numbers("DIMENSION", 1)[0])
+        metric = self.word("EDGE_WEIGHT_TYPE")
         if size < 2:
             raise ValueError("DIMENSION must be at least 2")
         if metric in _METRICS:
@@ -113,8 +136,9 @@ class File:
             raise ValueError(f"its weights ({metric or 'none'} {layout}) are not EXPLICIT or {', '.join(_METRICS)}")
         if layout == "FULL_MATRIX":
             return Graph(size, metric, self.numbers("EDGE_WEIGHT_SECTION", size * size).reshape(size, size))
-        skip = "DIAG" not in layout
-        weights = self.numbers("EDGE_WEIGHT_SECTION", size * (size + 1 - 2 * skip) // 2)
+        skip = 0 if "DIAG" in layout else 1
+        side = size - skip
+        weights = self.numbers("EDGE_WEIGHT_SECTION", side * (side + 1) // 2)
         upper = layout.startswith("UPPER") == layout.endswith("ROW")  # A column of one half is a row of the other.
         rows, columns = np.triu_indices(size, skip) if upper else np.tril_indices(size, -skip)
         matrix = np.zeros((size, size), dtype=weights.dtype)

@@ -25,7 +25,9 @@ _PROOFS = {
 }
 
 
-class _Plain(NamedTuple):
+class _PlainModel(NamedTuple):
+    """A model as CBC gets it, and what is needed to translate its answers back."""
+
     text: str
     sign: int
     offset: float
@@ -50,13 +52,12 @@ class Cbc(CommandSolver):
 
     def command(self, instance: Mip, params: Mapping[str, Any], budget: Budget) -> list[str]:
         self._plain = _plain(instance)
-        self._gaps = [
-            next((float(value) for name, value in params.items() if name.lower().startswith(start)), 0.0)
-            for start in ("ratio", "allow")
-        ]
+        self._relative_gap = _abbreviated(params, "ratio")
+        self._absolute_gap = _abbreviated(params, "allow")
         self._objective: float | None = None
         own = ["-timeMode", "elapsed", "-seconds", "{seconds}", "-randomSeed", "{seed}", "-randomCbcSeed", "{seed}"]
-        own += ["-threads", "{threads}"] * (budget.threads > 1)
+        if budget.threads > 1:
+            own += ["-threads", "{threads}"]
         given = [word for name, value in params.items() for word in (f"-{name}", str(value))]
         return ["cbc", "{instance}", *own, *given, "-solve", "-saveSolution", "{solution}"]
 
@@ -65,22 +66,35 @@ class Cbc(CommandSolver):
 
     def parse(self, line: str) -> Progress | None:
         objective = self._value(_INCUMBENT, line)
-        self._objective = self._objective if objective is None else objective
+        if objective is not None:
+            self._objective = objective
         status = next((proof for proof, pattern in _PROOFS.items() if pattern.match(line)), None)
-        relative, absolute = self._gaps
-        absolute += relative * abs(self._plain.offset)  # Its share is of the objective without the constant.
-        return Progress(objective, bound=self._value(_BOUND, line), status=status, gap=relative, absolute_gap=absolute)
+        return Progress(
+            objective,
+            bound=self._value(_BOUND, line),
+            status=status,
+            gap=self._relative_gap,
+            # CBC's relative gap is a share of the objective without its constant.
+            absolute_gap=self._absolute_gap + self._relative_gap * abs(self._plain.offset),
+        )
 
     def solution(self, file: Path) -> str | None:
         """The binary file has all digits: two sizes, the objective, two numbers for each row, and then the values."""
         if self._objective is None:  # It also writes points that are not solutions.
             return None
-        rows, columns = struct.unpack_from("ii", data := file.read_bytes())
+        data = file.read_bytes()
+        rows, columns = struct.unpack_from("ii", data)
         values = array("d", data[16 + 16 * rows :][: 8 * columns])
         return "\n".join(f"{name} {value!r}" for name, value in zip(self._plain.names, values, strict=False) if value)
 
     def _value(self, pattern: re.Pattern[str], line: str) -> float | None:
-        if not (found := pattern.search(line)) or abs(number := float(text := found[found.lastindex or 0])) >= 1e50:
+        """Return the number that the pattern finds, as an objective of the original model."""
+        found = pattern.search(line)
+        if not found:
+            return None
+        text = found[found.lastindex or 0]
+        number = float(text)
+        if abs(number) >= 1e50:  # This is how CBC writes that it has none.
             return None
         if line.startswith("Cbc") and number and ("e+" in text or len(re.sub(r"\D", "", text).lstrip("0")) >= 8):
             # Its log rounds to eight digits, and a value must never look better than it is.
@@ -88,19 +102,28 @@ class Cbc(CommandSolver):
         return self._plain.sign * number + self._plain.offset
 
 
+def _abbreviated(params: Mapping[str, Any], start: str) -> float:
+    """Return the parameter whose name starts like this, or 0. CBC takes any clear beginning of a name."""
+    return next((float(value) for name, value in params.items() if name.lower().startswith(start)), 0.0)
+
+
 @lru_cache(maxsize=1)
-def _plain(mip: Mip) -> _Plain:
+def _plain(mip: Mip) -> _PlainModel:
     """The model as a minimisation without names or a constant, since CBC ignores OBJSENSE."""
     import highspy
 
     highs = mip.highs()
     lp = highs.getLp()
-    plain = _Plain("", -1 if lp.sense_.name == "kMaximize" else 1, lp.offset_, list(lp.col_names_))
-    lp.col_cost_, lp.sense_, lp.offset_ = [plain.sign * cost for cost in lp.col_cost_], highspy.ObjSense.kMinimize, 0
+    sign = -1 if lp.sense_.name == "kMaximize" else 1
+    offset = lp.offset_
+    names = list(lp.col_names_)
+    lp.col_cost_ = [sign * cost for cost in lp.col_cost_]
+    lp.sense_ = highspy.ObjSense.kMinimize
+    lp.offset_ = 0
     lp.col_names_ = lp.row_names_ = []
     highs.passModel(lp)
     with portable(highs) as path:
-        return plain._replace(text=path.read_text())
+        return _PlainModel(text=path.read_text(), sign=sign, offset=offset, names=names)
 
 
 @hook

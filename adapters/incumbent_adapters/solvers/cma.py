@@ -30,7 +30,8 @@ class Cma(PythonSolver):
         import cma
         import numpy as np
 
-        function, rng = run.wrap(instance, solution=True), np.random.default_rng(run.seed)
+        function = run.wrap(instance, solution=True)
+        rng = np.random.default_rng(run.seed)
         lower, upper = np.transpose(instance.bounds)
         while True:
             options = {"verbose": -9, "seed": int(rng.integers(1, 2**31)), **params}  # Its seed 0 means the clock.

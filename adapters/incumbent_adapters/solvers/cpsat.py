@@ -73,15 +73,14 @@ def _configure(settings: Any, params: Mapping[str, Any]) -> None:
 
 def _job_shop(model: Any, shop: JobShop) -> Decoder:
     horizon = sum(duration for job in shop.jobs for _, duration in job)
-    makespan, starts = (
-        model.new_int_var(0, horizon, ""),
-        [[model.new_int_var(0, horizon, "") for _ in job] for job in shop.jobs],
-    )
+    makespan = model.new_int_var(0, horizon, "")
+    starts = [[model.new_int_var(0, horizon, "") for _ in job] for job in shop.jobs]
     machines: list[list[Any]] = [[] for _ in range(shop.machines)]
     for job, own in zip(shop.jobs, starts, strict=True):
         for (machine, duration), start, following in zip(job, own, [*own[1:], makespan], strict=True):
             model.add(start + duration <= following)
-            machines[machine] += [model.new_fixed_size_interval_var(start, duration, "")] if duration else []
+            if duration:
+                machines[machine].append(model.new_fixed_size_interval_var(start, duration, ""))
     for intervals in machines:
         model.add_no_overlap(intervals)
     model.minimize(makespan)
@@ -94,14 +93,16 @@ def _job_shop(model: Any, shop: JobShop) -> Decoder:
 
 
 def _tour(model: Any, tsp: Tsp) -> Decoder:
-    arcs, weights = {pair: model.new_bool_var("") for pair in permutations(range(tsp.size), 2)}, tsp.matrix.tolist()
+    arcs = {pair: model.new_bool_var("") for pair in permutations(range(tsp.size), 2)}
+    weights = tsp.matrix.tolist()
     model.add_circuit([(*pair, used) for pair, used in arcs.items()])
     for a, b in tsp.fixed_edges:
         model.add_bool_or([arcs[a, b], arcs[b, a]])
     model.minimize(sum(weights[a][b] * used for (a, b), used in arcs.items()))
 
     def decode(value: Callable[[Any], int]) -> tuple[float, Any]:
-        following, tour = dict(pair for pair, used in arcs.items() if value(used)), [0]
+        following = dict(pair for pair, used in arcs.items() if value(used))
+        tour = [0]
         while following[tour[-1]]:
             tour.append(following[tour[-1]])
         return tsp.length(tour), tour

@@ -43,7 +43,8 @@ class Highs(PythonSolver):
         highs.cbMipImprovingSolution.subscribe(improved)
         highs.cbMipInterrupt.subscribe(paused)
         highs.run()
-        status, info = highs.getModelStatus().name, highs.getInfo()
+        status = highs.getModelStatus().name
+        info = highs.getInfo()
         integer = info.mip_node_count >= 0
         if info.primal_solution_status == 2:  # Feasible.
             run.report(
@@ -53,13 +54,13 @@ class Highs(PythonSolver):
             )
         if status == "kUnboundedOrInfeasible":  # Without an objective, it can only be infeasible.
             highs.clearCallbacks()
-            highs.changeColsCost(columns := highs.getNumCol(), range(columns), [0.0] * columns)
+            columns = highs.getNumCol()
+            highs.changeColsCost(columns, range(columns), [0.0] * columns)
             highs.run()
             status = highs.getModelStatus().name.replace("kOptimal", "kUnbounded")
         if status in ("kOptimal", "kInfeasible", "kUnbounded"):
-            relative, absolute = (
-                highs.getOptionValue(f"mip_{kind}_gap")[1] if integer else 0 for kind in ("rel", "abs")
-            )
+            relative = highs.getOptionValue("mip_rel_gap")[1] if integer else 0
+            absolute = highs.getOptionValue("mip_abs_gap")[1] if integer else 0
             run.report(status=status[1:].lower(), gap=relative, absolute_gap=absolute)
         elif status.endswith("Error"):
             raise RuntimeError(f"HiGHS ended with {status}")

@@ -45,7 +45,8 @@ class MaxSat(Command):
 
     def command(self, instance: Formula, params: Mapping[str, Any], budget: Budget) -> list[str]:
         self._model: list[str] = []
-        self._continues = self._answered = False
+        self._is_in_model = False
+        self._has_answered = False
         return self._words
 
     def rewrite(self, instance: Formula) -> tuple[str, str]:
@@ -55,17 +56,20 @@ class MaxSat(Command):
     def parse(self, line: str) -> Progress | None:
         kind, _, rest = line.strip().partition(" ")
         if kind == "v":
-            self._model = self._model if self._continues else []
+            if not self._is_in_model:  # A model may take several lines, and a later one replaces it.
+                self._model = []
             self._model.append(line.strip())
-        self._continues = kind == "v"
-        self._answered |= kind == "s"
+        self._is_in_model = kind == "v"
         if kind == "o":
             return Progress(float(rest))
-        return Progress(status=_PROOFS.get(rest.strip())) if kind == "s" else None
+        if kind == "s":
+            self._has_answered = True
+            return Progress(status=_PROOFS.get(rest.strip()))
+        return None
 
     def finish(self) -> Progress | None:
         """Solvers print a model before or after its cost, so it matches the last cost only once they answer."""
-        return Progress(solution="\n".join(self._model)) if self._model and self._answered else None
+        return Progress(solution="\n".join(self._model)) if self._model and self._has_answered else None
 
 
 @hook

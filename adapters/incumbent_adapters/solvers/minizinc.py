@@ -21,7 +21,8 @@ class MiniZinc(CommandSolver):
 
     @cached_property
     def _backend(self) -> dict[str, Any]:
-        said = output_of("minizinc", "--solver-json", solver := self.table.params.get("solver", "gecode"))
+        solver = self.table.params.get("solver", "gecode")
+        said = output_of("minizinc", "--solver-json", solver)
         if not said.lstrip().startswith("{"):
             raise ValueError(f"minizinc has no solver {solver!r}; `minizinc --solvers` lists them")
         return dict(json.JSONDecoder().raw_decode(said.lstrip())[0])
@@ -38,11 +39,15 @@ class MiniZinc(CommandSolver):
             raise ValueError(f"minizinc does not run like this: {(errors or said.strip().splitlines() or [''])[0]}")
 
     def command(self, instance: Model, params: Mapping[str, Any], budget: Budget) -> list[str]:
-        self._method, known = instance.method, self._backend["stdFlags"]
-        own = [
-            word for flag, value in (("-r", "{seed}"), ("-p", "{threads}")) if flag in known for word in (flag, value)
-        ]
-        return ["minizinc", *self._flags(params), *own, *["-i"] * (instance.method != "sat"), *map(str, instance.files)]
+        self._method = instance.method
+        words = ["minizinc", *self._flags(params)]
+        if "-r" in self._backend["stdFlags"]:
+            words += ["-r", "{seed}"]
+        if "-p" in self._backend["stdFlags"]:
+            words += ["-p", "{threads}"]
+        if instance.method != "sat":
+            words.append("-i")  # It prints every improvement, and not only the last.
+        return [*words, *map(str, instance.files)]
 
     def parse(self, line: str) -> Progress | None:
         for message in messages(line):
@@ -56,7 +61,7 @@ class MiniZinc(CommandSolver):
         return None
 
     def _flags(self, params: Mapping[str, Any]) -> list[str]:
-        free = ["-f"] * bool(params.get("free_search"))
+        free = ["-f"] if params.get("free_search") else []
         return ["--solver", self._backend["id"], *OUTPUT, "-s", *free, *map(str, params.get("flags", ()))]
 
 

@@ -30,47 +30,31 @@ class Routing(PythonSolver):
         _settings(params)
 
     def solve(self, instance: Tsp | Cvrp, run: Run, /, **params: Any) -> None:
-        from ortools.constraint_solver import pywrapcp
-
         # Its search has no randomness of its own, so the seed sets the order of the nodes.
         order = [0, *random.Random(run.seed).sample(range(1, instance.size), instance.size - 1)]
-        matrix, service, limit = scaled(instance)
-        vehicles = 1
-        if isinstance(instance, Cvrp):
-            enough = instance.size if limit else math.ceil(1.3 * sum(instance.demands) / instance.capacity) + 3
-            vehicles = instance.vehicles or min(enough, instance.size - 1)
-        else:
-            for a, b in instance.fixed_edges:
-                matrix = matrix + 2 * matrix.max()
-                matrix[a, b] = matrix[b, a] = 0
-        matrix = matrix[order][:, order]
-        manager = pywrapcp.RoutingIndexManager(instance.size, vehicles, 0)
-        model = pywrapcp.RoutingModel(manager)
-        model.SetArcCostEvaluatorOfAllVehicles(model.RegisterTransitMatrix(matrix.tolist()))
-        if isinstance(instance, Cvrp):
-            demands = model.RegisterUnaryTransitVector([instance.demands[node] for node in order])
-            model.AddDimension(demands, 0, instance.capacity, True, "load")
-            if limit:
-                matrix[1:] += service
-                model.AddDimension(model.RegisterTransitMatrix(matrix.tolist()), 0, limit, True, "duration")
+        manager, model = _build(instance, order)
 
         def route(vehicle: int) -> list[int]:
-            nodes, index = [], model.Start(vehicle)
-            while not model.IsEnd(index := model.NextVar(index).Value()):
+            nodes = []
+            index = model.NextVar(model.Start(vehicle)).Value()
+            while not model.IsEnd(index):
                 nodes.append(order[manager.IndexToNode(index)])
+                index = model.NextVar(index).Value()
             return nodes
 
         best = math.inf
 
         def found() -> None:
             nonlocal best
-            if (cost := model.CostVar().Min()) < best:
+            cost = model.CostVar().Min()
+            if cost < best:
                 best = cost
                 if isinstance(instance, Cvrp):
-                    report_routes(run, instance, list(map(route, range(vehicles))))
+                    report_routes(run, instance, list(map(route, range(manager.GetNumberOfVehicles()))))
                 else:
-                    with suppress(ValueError):
-                        instance.check(tour := [0, *route(0)])
+                    tour = [0, *route(0)]
+                    with suppress(ValueError):  # A tour that lacks a fixed edge is no solution.
+                        instance.check(tour)
                         run.report(instance.length(tour), solution=tour)
             if run.reached_target():
                 model.solver().FinishCurrentSearch()
@@ -79,6 +63,32 @@ class Routing(PythonSolver):
         settings = _settings(params)
         settings.time_limit.FromMicroseconds(int(run.seconds_left() * 1e6))
         model.SolveWithParameters(settings)
+
+
+def _build(instance: Tsp | Cvrp, order: list[int]) -> tuple[Any, Any]:
+    """Return the index manager and the model, with the nodes in this order."""
+    from ortools.constraint_solver import pywrapcp
+
+    matrix, service, limit = scaled(instance)
+    vehicles = 1
+    if isinstance(instance, Cvrp):
+        enough = instance.size if limit else math.ceil(1.3 * sum(instance.demands) / instance.capacity) + 3
+        vehicles = instance.vehicles or min(enough, instance.size - 1)
+    else:
+        for a, b in instance.fixed_edges:  # Every other edge becomes so dear that a good tour takes this one.
+            matrix = matrix + 2 * matrix.max()
+            matrix[a, b] = matrix[b, a] = 0
+    matrix = matrix[order][:, order]
+    manager = pywrapcp.RoutingIndexManager(instance.size, vehicles, 0)
+    model = pywrapcp.RoutingModel(manager)
+    model.SetArcCostEvaluatorOfAllVehicles(model.RegisterTransitMatrix(matrix.tolist()))
+    if isinstance(instance, Cvrp):
+        demands = model.RegisterUnaryTransitVector([instance.demands[node] for node in order])
+        model.AddDimension(demands, 0, instance.capacity, True, "load")
+        if limit:
+            matrix[1:] += service
+            model.AddDimension(model.RegisterTransitMatrix(matrix.tolist()), 0, limit, True, "duration")
+    return manager, model
 
 
 def _settings(params: Mapping[str, Any]) -> Any:

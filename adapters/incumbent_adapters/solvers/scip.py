@@ -21,7 +21,8 @@ class Scip(PythonSolver):
         from pyscipopt import Model
 
         self.need_seconds(budget)
-        self.only(params, (model := Model()).getParams())
+        model = Model()
+        self.only(params, model.getParams())
         model.setParams(dict(params))
 
     def solve(self, instance: Mip, run: Run, /, **params: Any) -> None:
@@ -31,10 +32,12 @@ class Scip(PythonSolver):
         model.hideOutput()
         with portable(instance.highs()) if instance.semi_continuous else instance.file() as path:
             model.readProblem(str(path))
-        variables, listening = [each for each in model.getVars() if not each.name.startswith(SWITCH)], True
+        variables = [each for each in model.getVars() if not each.name.startswith(SWITCH)]
+        listening = True
 
         def report_bound() -> None:
-            if not model.isInfinity(abs(bound := model.getDualbound())):
+            bound = model.getDualbound()
+            if not model.isInfinity(abs(bound)):
                 run.report(bound=bound)
 
         def report_best() -> None:
@@ -43,22 +46,18 @@ class Scip(PythonSolver):
             run.report(model.getSolObjVal(best), solution=values)
 
         def heard(_: Any, event: Any) -> None:
-            if listening:
-                (report_best if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND else report_bound)()
+            if listening and event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND:
+                report_best()
+            elif listening:
+                report_bound()
             if run.reached_target():
                 model.interruptSolve()
 
         model.attachEventHandlerCallback(heard, [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED])
-        own = {
-            "randomization/randomseedshift": run.seed,
-            "randomization/permutationseed": run.seed,
-            "randomization/permutevars": True,
-            "limits/time": run.seconds_left(),
-            "lp/threads": run.budget.threads,
-        }
-        model.setParams(own | params)
+        model.setParams(_settings_for(run) | params)
         model.optimizeNogil()
-        if (status := model.getStatus()) == "inforunbd":  # Without an objective, it can only be infeasible.
+        status = model.getStatus()
+        if status == "inforunbd":  # Without an objective, it can only be infeasible.
             listening = False
             model.freeTransform()
             model.setObjective(0)
@@ -70,6 +69,16 @@ class Scip(PythonSolver):
         if status in ("optimal", "gaplimit", "infeasible", "unbounded"):
             gap = abs(model.getPrimalbound() - model.getDualbound()) if status == "gaplimit" else 0
             run.report(status=status.replace("gaplimit", "optimal"), absolute_gap=gap)
+
+
+def _settings_for(run: Run) -> dict[str, Any]:
+    return {
+        "randomization/randomseedshift": run.seed,
+        "randomization/permutationseed": run.seed,
+        "randomization/permutevars": True,
+        "limits/time": run.seconds_left(),
+        "lp/threads": run.budget.threads,
+    }
 
 
 @hook

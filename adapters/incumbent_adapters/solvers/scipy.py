@@ -43,7 +43,8 @@ class SciPy(PythonSolver):
     def solve(self, instance: Any, run: Run, /, restarts: bool = True, **params: Any) -> None:
         import numpy as np
 
-        function, rng = run.wrap(instance, solution=True), np.random.default_rng(run.seed)
+        function = run.wrap(instance, solution=True)
+        rng = np.random.default_rng(run.seed)
         _optimise(function, instance.bounds, rng, **params)
         while restarts and params.get("method") not in ("direct", "shgo"):  # Those would do the same again.
             _optimise(function, instance.bounds, rng, **params)
