@@ -45,9 +45,9 @@ class Table:
         texts = {cell for name in names for cell in self.columns[name] if isinstance(cell, str)}
         mark = self.decimal or self._decimal_mark(texts, names)
         parsed = {text: parse_number(text, mark) for text in texts}
-        for text, value in parsed.items():
-            if value is None and text.lower() not in MISSING:
-                raise InputError(f"{self.locate(names, [text])}, which is not a number")
+        faulty = {text for text, value in parsed.items() if value is None and text.lower() not in MISSING}
+        if faulty:
+            raise InputError(f"{self.locate(names, faulty)}, which is not a number")
         return [
             [parsed[cell] if isinstance(cell, str) else as_number(cell) for cell in self.columns[name]]
             for name in names
