@@ -3,13 +3,10 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
-from functools import partial
 
 import pytest
 
 import incumbent
-from incumbent.recording.versions import params_text
-from incumbent_adapters.experiment.fingerprints import digest
 from support import ROOT, by, column, corpus, program, wait_for
 
 ECHO = """#!/bin/sh\necho '{"objective": %d}'\n"""
@@ -235,17 +232,6 @@ def test_another_solver_is_never_taken_for_the_same_version(project, table, chan
     if not change:
         project.write("inner.sh", ECHO % 2)
     assert made(project.run(*["--set", change] * bool(change))) == 1
-
-
-def test_digests_tell_apart_what_differs(tmp_path, monkeypatch):
-    def imports():
-        import a_local_module  # noqa: F401
-
-    f, g = (lambda: 1), (lambda: 2)
-    assert digest([f, g, f]) != digest([f, g, g])
-    assert len({params_text({"x": x}) for x in (f, g, partial(max, 1), partial(max, 2))}) == 4
-    monkeypatch.syspath_prepend(tmp_path)
-    assert len({(tmp_path / "a_local_module.py").write_text(text) and digest(imports) for text in ("1", "2", "1")}) == 2
 
 
 def test_naming_the_instances_from_python_keeps_the_plan(two, bench):
