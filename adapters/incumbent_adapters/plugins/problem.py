@@ -36,7 +36,7 @@ class Problem(Plugin):
         raise ValueError(f"the problem {self.name} has no generator, so it needs instances.files")
 
     def catalogue(self, **params: Any) -> Instance | None:
-        """Return the one named instance that the parameters pick, if the problem has a fixed set that needs no files."""
+        """Return the named instance that the parameters pick, if the problem has a fixed set that needs no files."""
         return None
 
     def write(self, data: Any) -> tuple[str, str]:
@@ -44,7 +44,7 @@ class Problem(Plugin):
         raise ValueError(f"the problem {self.name} cannot write an instance for a command")
 
     def verify(self, data: Any, solution: Any) -> float | None:
-        """Return the true objective of a solution, which is text in the field's format or what a solver reported as JSON.
+        """Return the true objective of a solution: text in the field's format, or what a solver reported as JSON.
 
         Raises `ValueError` if it is infeasible. None means that it cannot be checked.
         """

@@ -34,7 +34,7 @@ class JobShop:
         return max(job_free)
 
     def schedule(self, order: Iterable[int]) -> list[list[int]]:
-        """Return the start times when, for each number in `order`, that job's next operation starts as early as it can."""
+        """Return the start times if each job in `order` in turn starts its next operation as early as it can."""
         starts: list[list[int]] = [[] for _ in self.jobs]
         job_free, machine_free = [0] * len(self.jobs), [0] * self.machines
         for job in order:
