@@ -17,15 +17,17 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 from scipy.stats import gamma, trim_mean
 
-from incumbent_server.present import asking as analysis
-from incumbent_server.queries.over_time import across_cuts
-from incumbent_server.queries.pairing import Pairing
+from incumbent_server.present import asking
+from incumbent_server.queries.comparing.over_time import OverTimeOptions, max_t_over_cuts
+from incumbent_server.queries.comparing.pairing import Pairing
+from incumbent_server.queries.comparing.verdicts import Effects
 from incumbent_server.stats import bands
+from incumbent_server.stats.evidence import Effort
 from incumbent_server.store.experiments import Definition
 from incumbent_server.store.snapshot import Instances, Runs, Snapshot, Version
-from incumbent_server.values.measures import measure
+from incumbent_server.values.parsing import parse
 from incumbent_server.values.selection import select
-from incumbent_server.values.settings import Settings
+from incumbent_server.values.values import final_values
 
 NO_STORE = SimpleNamespace(traces=None)
 DESIGNS = [(6, 1), (10, 1), (10, 10), (30, 1), (30, 3), (200, 1)]
@@ -74,7 +76,7 @@ def snapshot(values, *, racing=False):
 
 
 def ask(values, query, *, racing=False, **options):
-    return analysis.answer(NO_STORE, snapshot(values, racing=racing), query, options)
+    return asking.answer(NO_STORE, snapshot(values, racing=racing), query, options)
 
 
 def alarm(values, **options):
@@ -152,9 +154,10 @@ def everywhere(rng, kind, instances, runs):
     logs = 0.05 * noise.cumsum(axis=1) / np.sqrt(np.arange(1, 31))
     if kind == "failing":
         logs[np.arange(30) < rng.geometric(0.2, (len(logs), 1)) - 1] = np.inf
-    settings = Settings()
-    pairing = Pairing(measure(None, select(snapshot(np.ones((2, instances, runs))), settings), settings), settings)
-    result, _ = across_cuts(pairing.complete(0, 0, 1), logs, logs, 0.05, 9999, anytime=False)
+    options = parse(OverTimeOptions, {}, {})
+    selection = select(snapshot(np.ones((2, instances, runs))), options)
+    pair = Pairing(final_values(None, selection, options), options).complete(0, 0, 1)
+    result = max_t_over_cuts([Effects(pair, cut, cut, 1, Effort(1999, 1e6)) for cut in logs.T], 0.05, 9999)
     own = logs[: instances * runs]
     units = own.reshape(instances, runs, 30).mean(axis=1) if instances > 1 else own
     radii = bands.mean_radii(units, 0.05, 999)

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from base64 import urlsafe_b64encode
+from collections.abc import Iterable
 
 HIDDEN_TOKEN = "inc_(hidden)"
 _TOKEN = re.compile(r"inc_(?<![a-z]{2}inc_)(?=[0-9a-z_-]{0,42}[A-Z])[\w-]{42}[AEIMQUYcgkosw048](?![\w-])", re.ASCII)
@@ -60,3 +61,13 @@ def count(n: float, noun: str, plural: str = "") -> str:
     if n == 1:
         return f"1 {noun}"
     return f"{n:,.0f} {plural or noun + 's'}"
+
+
+def listing(names: Iterable[object], most: int = 4) -> str:
+    """Like "a, b and c", or "a, b, c and 7 more"."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"

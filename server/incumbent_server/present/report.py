@@ -2,28 +2,30 @@
 
 import re
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from incumbent_proto import pb
 from incumbent_proto.errors import InputError, RefusedError
-from incumbent_proto.messages import flatten
-from incumbent_proto.text import count, printable
-from incumbent_server.present import asking as analysis
-from incumbent_server.present import methods, pages, tables
+from incumbent_proto.text import count
+from incumbent_server.present import asking
 from incumbent_server.present.answer import Answer
+from incumbent_server.present.words import methods
+from incumbent_server.queries.catalogue import query_for
+from incumbent_server.queries.comparing.compare import Comparisons
+from incumbent_server.queries.curves.quality import Progress
+from incumbent_server.queries.summary import Summary
 from incumbent_server.store import Store, listings
 from incumbent_server.store.snapshot import Snapshot
-from incumbent_server.values.selection import Selection, select
-from incumbent_server.values.settings import Settings, flag, settle
+from incumbent_server.values.options import Defaults
+from incumbent_server.values.parsing import Given, flag, parse
+from incumbent_server.values.selection import RunSet, select
 
 _ALL_PAIRS = 8
 """With more solvers than this, each is compared with the best only."""
-_TESTING = tuple(pb.Testing.DESCRIPTOR.fields_by_name)
+_MOST_RANKED = 24
 
 
 @dataclass
@@ -37,186 +39,159 @@ class Section:
     """How many to show."""
     leads: bool = False
     notes: list[str] = field(default_factory=list)
+    result: object = None
+    command: str = ""
+    """The one that makes its figure or table again."""
 
 
 class Report:
-    def __init__(self, store: Store, snapshot: Snapshot, options: dict[str, Any]) -> None:
-        self._store, self._snapshot, self._options = store, snapshot, options
-        self._settings = settle(Settings, options, snapshot.definition.analysis)
+    """Its `add_` methods append sections, and `finish` returns them."""
+
+    def __init__(self, store: Store, snapshot: Snapshot, asked: Given) -> None:
+        self._store, self._snapshot, self._asked = store, snapshot, asked
+        self._options = parse(Defaults, asked, snapshot.definition.analysis)
         self.name = snapshot.definition.name
         self.sections: list[Section] = []
-        self.commands: list[str] = []
         self.methods = ""
-        self._summary: Answer | None = None
-        self._best: list[str] = []
+        self._summary: Summary | None = None
+
+    @property
+    def commands(self) -> list[str]:
+        return [section.command for section in self.sections if section.command]
 
     def add(
-        self, title: str, query: str, *, rows: int = 0, chart: bool = True, optional: bool = False, **own: Any
-    ) -> Answer | None:
-        """Ask, with those of the report's options that the query takes. An option of `own` that is None drops one."""
-        known = getattr(pb, f"{query}Request").DESCRIPTOR.fields
-        takes = {inner.name for each in known for inner in (each.message_type.fields if each.message_type else [each])}
-        options = {name: value for name, value in (self._options | own).items() if name in takes and value is not None}
-        try:
-            answer = analysis.answer(self._store, self._snapshot, query, options)
-        except (InputError, RefusedError) as error:
-            self.sections += [Section(title, None, f"{str(error)[:1].upper()}{str(error)[1:]}.")] * (not optional)
-            return None
-        self.sections.append(Section(title, answer, chart=chart, rows=rows))
-        self.commands.append(_command(self.name, title, query, options, chart))
-        return answer
+        self, title: str, rpc: str, *, rows: int = 0, chart: bool = True, optional: bool = False, **own: Any
+    ) -> object:
+        """Ask, with those of the report's options that the query takes, and return the result if there is one.
 
-    def verdict(self) -> None:
-        """The verdict and the summary."""
-        self._summary = summary = self.add("Summary", "Summary", rows=200)
-        self._best = list(dict.fromkeys(summary.table["solver"].to_pylist())) if summary else []
-        if len(self._best) > 1:
-            many = len(self._best) > _ALL_PAIRS and not self._settings.baseline
-            order = {} if "version" in self._settings.by else {"a": self._best[0]} if many else {"solvers": self._best}
-            self.add("Verdict", "Compare", rows=200 * (len(self._best) > 2), **order)
+        An option of `own` that is None drops one. An `optional` section is left out if it has no answer.
+        """
+        given = {name: value for name, value in {**self._asked, **own}.items() if value is not None}
+        takes = query_for(rpc, given).takes
+        given = {name: value for name, value in given.items() if name in takes}
+        try:
+            result, answer = asking.answered(self._store, self._snapshot, rpc, given)
+        except (InputError, RefusedError) as error:
+            if not optional:
+                cause = str(error)
+                self.sections.append(Section(title, None, problem=f"{cause[:1].upper()}{cause[1:]}."))
+            return None
+        command = _command(self.name, rpc, given, _file_name(title) if chart else None)
+        self.sections.append(Section(title, answer, chart=chart, rows=rows, result=result, command=command))
+        return result
+
+    def add_verdict(self) -> None:
+        """The verdict, and then the summary that says which solvers it is about."""
+        summary = self.add("Summary", "Summary", rows=200)
+        self._summary = summary if isinstance(summary, Summary) else None
+        best = self._best_first
+        if len(best) > 1:
+            order: dict[str, Any] = {"solvers": best}
+            if self._options.grouping.by_version:
+                order = {}
+            elif len(best) > _ALL_PAIRS and not self._options.testing.baseline:
+                order = {"a": best[0]}
+            self.add("Verdict", "Compare", rows=200 if len(best) > 2 else 0, **order)
             self.sections.reverse()
-            self.commands.reverse()
         self.sections[0].leads = True
 
-    def curves(self, *, every: bool) -> None:
-        if not self._summary:
-            return
-        unmeasured: dict[str, Any] = dict.fromkeys(("target", "area", "statistic"))
-        anytime = (self._snapshot.runs.events > 1).any()
-        if anytime:
-            self.add("Progress", "Curves", optional=True, kind="progress", **unmeasured)
-        if self._timed:
+    def add_progress(self) -> None:
+        if self._summary and self._has_traces:
+            self.add("Progress", "Curves", optional=True, kind="progress", statistic=None)
+        if self._is_timed:
             self.add("Instances solved", "Curves", optional=True, kind="cactus")
-        if not every:
-            return
-        if anytime:
-            self.add("Targets reached", "Curves", optional=True, kind="ecdf", area=None)
-        if len(self._best) > 1:
-            if anytime and not self._settings.by:
-                dropped: dict[str, Any] = dict.fromkeys((*unmeasured, *_TESTING)) | {
-                    "scope": self._options.get("scope")
-                }
-                self.add(
-                    "Lead over time",
-                    "Compare",
-                    optional=True,
-                    a=self._best[0],
-                    b=self._best[1],
-                    over_time=True,
-                    **dropped,
-                )
-            if self._timed or not anytime:
-                self.add("Performance profile", "Curves", optional=True, kind="profile")
-        if len(self._best) > 2 and (len(self._best) <= 3 * _ALL_PAIRS):
+
+    def add_other_curves(self) -> None:
+        best = self._best_first
+        if self._summary and self._has_traces:
+            self.add("Targets reached", "Curves", optional=True, kind="ecdf")
+        if len(best) > 1 and self._has_traces and not self._options.grouping.by:
+            rivals: dict[str, Any] = {"a": best[0], "b": best[1], "baseline": None, "correction": None}
+            self.add("Lead over time", "Compare", optional=True, over_time=True, **rivals)
+        if len(best) > 1 and (self._is_timed or not self._has_traces):
+            self.add("Performance profile", "Curves", optional=True, kind="profile")
+        if 2 < len(best) <= _MOST_RANKED:
             self.add("Ranks", "Rank", optional=True)
 
-    def instances(self, *, scatter: bool) -> None:
+    def add_scatter(self) -> None:
+        if self._summary and len(self._best_first) > 1:
+            normalize = self._asked.get("normalize", "best" if self._summary.values.scale.name == "ratio" else None)
+            title = "The best two, on each instance"
+            self.add(title, "Sample", optional=True, solvers=self._best_first[:2], normalize=normalize)
+
+    def add_instances(self) -> None:
         if self._summary:
-            if scatter and len(self._best) > 1:
-                scale = self._summary.method["scale"]
-                normalize = self._options.get("normalize", "best" if scale == "ratio" else None)
-                self.add(
-                    "The best two, on each instance",
-                    "Sample",
-                    optional=True,
-                    solvers=self._best[:2],
-                    normalize=normalize,
-                )
             self.add("Each instance", "Summary", rows=200, chart=False, optional=True, wide=True, by=None)
 
-    def troubles(self) -> None:
+    def add_troubles(self) -> None:
         """Failures, and the audit."""
         if not self._summary:
             return
         runs = self._selection.runs
-        unsolved = np.isnan(runs.objective) & (runs.events.max() > 0) & runs.have("finished")
-        failed = runs.have("crashed", "invalid") | unsolved
+        found_nothing = np.isnan(runs.objective) & runs.have("finished") & (runs.events.max() > 0)
         with self._store.database.read() as session:
-            table = listings.runs(session, self.name, runs.number[failed], details=False)
-        headline = (
-            f"{count(len(table), 'run')} crashed, failed verification or found no solution."
-            if len(table)
-            else "No run crashed or failed verification."
-        )
-        headline += " The summary counts misses of the target as failed too." if self._timed else ""
+            failed = runs.number[runs.have("crashed", "invalid") | found_nothing]
+            table = listings.runs(session, self.name, failed, details=False)
+        headline = "No run crashed or failed verification."
+        if len(table):
+            headline = f"{count(len(table), 'run')} crashed, failed verification or found no solution."
+        if self._is_timed:
+            headline += " The summary counts misses of the target as failed too."
         answer = Answer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
         self.sections.append(Section("Failures", answer, chart=False, rows=100))
         self.add("Audit", "Audit", rows=100, chart=False)
+
+    def add_methods(self) -> None:
+        if not self._summary:
+            return
+        with self._store.database.read() as session:
+            setting = listings.setting(session, self._selection.runs.number)
+        first = self.sections[0].result
+        verdict = first if isinstance(first, Comparisons) else None
+        has_bands = any(isinstance(section.result, Progress) for section in self.sections)
+        self.methods = methods.paragraph(self._selection, setting, self._summary, verdict, has_bands=has_bands)
 
     def finish(self) -> list[Section]:
         """Each note stands once, where it first applies."""
         seen: set[str] = set()
         for section in self.sections:
-            section.notes = [note for note in (section.answer.notes if section.answer else ()) if note not in seen]
-            seen.update(section.notes)
+            notes = section.answer.notes if section.answer else ()
+            section.notes = [note for note in notes if note not in seen]
+            seen.update(notes)
         return self.sections
 
-    def describe_methods(self) -> None:
-        if self._summary:
-            selection = self._selection
-            with self._store.database.read() as session:
-                setting = listings.setting(session, selection.runs.number)
-            banded = any(section.title == "Progress" for section in self.sections)
-            self.methods = methods.paragraph(selection, setting, self._summary, self.sections[0].answer, banded=banded)
+    @property
+    def _best_first(self) -> list[str]:
+        return list(dict.fromkeys(self._summary.table["solver"].to_pylist())) if self._summary else []
 
     @property
-    def _timed(self) -> bool:
-        return bool(self._summary and self._summary.method["measure"] == "time")
+    def _is_timed(self) -> bool:
+        return self._summary is not None and self._summary.values.measure.kind == "time"
+
+    @property
+    def _has_traces(self) -> bool:
+        return bool((self._snapshot.runs.events > 1).any())
 
     @cached_property
-    def _selection(self) -> Selection:
-        return select(self._snapshot, self._settings)
+    def _selection(self) -> RunSet:
+        return select(self._snapshot, self._options)
 
 
-def _command(name: str, title: str, query: str, options: dict[str, Any], chart: bool) -> str:
-    pair = {side: options[side] for side in ("a", "b") if side in options}
-    words = ["incumbent", query.lower(), name, *pair.values()]
+def _file_name(title: str) -> str:
+    return f"{re.sub(r'[^a-z]+', '-', title.lower())}.pdf"
+
+
+def _command(experiment: str, rpc: str, options: Given, plot: str | None) -> str:
+    words = ["incumbent", rpc.lower(), experiment, *(options[side] for side in ("a", "b") if side in options)]
     for option, value in options.items():
+        if option in ("a", "b") or value is False:
+            continue
         if value is True:
             words.append(flag(option))
-        elif option == "solvers" and not any("," in each for each in value):
+        elif option == "solvers" and not any("," in label for label in value):
             words.append(f"--solvers={','.join(value)}")
-        elif option not in pair and value is not False:
+        else:
             words += [f"{flag(option)}={each}" for each in (value if isinstance(value, list) else [value])]
-    if chart:
-        words += ["--plot", f"{re.sub(r'[^a-z]+', '-', title.lower())}.pdf"]
+    if plot:
+        words += ["--plot", plot]
     return shlex.join(words)
-
-
-def write(store: Store, request: pb.ReportRequest) -> tuple[pb.Head, bytes]:
-    options = {name: value for name, value in flatten(request).items() if name not in ("experiment", "format")}
-    return written(store, request.experiment, options, short=request.format == pb.FORMAT_MARKDOWN)
-
-
-def written(store: Store, name: str, options: dict[str, Any], *, short: bool = False) -> tuple[pb.Head, bytes]:
-    report = Report(store, snapshot := store.snapshot(name), options)
-    report.verdict()
-    if not short:
-        report.curves(every=True)
-        report.instances(scatter=True)
-        report.describe_methods()
-    report.troubles()
-    first = report.finish()[0]
-    if first.answer is None and options and len(snapshot.runs):
-        raise InputError(first.problem)
-    text = "\n".join(_markdown(report)) if short else pages.page("report", report=report)
-    return pb.Head(headline=printable(first.answer.headline if first.answer else first.problem)), text.encode()
-
-
-def _markdown(report: Report) -> Iterator[str]:
-    def text(line: str) -> str:
-        return tables.markdown_text(printable(line))
-
-    yield f"## {text(report.name)}\n"
-    for section in report.sections:
-        if (answer := section.answer) is None:
-            yield f"{text(section.problem)}\n"
-        elif len(answer.table) or section.leads:
-            yield f"**{text(answer.headline)}**\n" if section.leads else f"### {section.title}\n"
-            yield from (f"{text(line)}\n" for line in tables.description(answer))
-            table = answer.table.select(list(answer.columns or answer.table.column_names)).slice(0, 30)
-            yield tables.as_markdown(replace(answer, table=table))
-            if len(answer.table) > len(table):
-                yield f"… and {count(len(answer.table) - len(table), 'more row')}.\n"
-            yield from (f"- {text(note)}" for note in section.notes)
-            yield ""

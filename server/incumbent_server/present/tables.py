@@ -12,7 +12,8 @@ import msgspec
 import pyarrow as pa
 
 from incumbent_proto.text import printable
-from incumbent_server.present.answer import Answer, number, p_value
+from incumbent_server.present.answer import Answer
+from incumbent_server.present.numbers import number, p_value
 
 _VERBATIM = {"objective", "value", "bound", "best_known"}
 """Columns whose numbers are shown with every digit."""

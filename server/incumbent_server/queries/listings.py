@@ -1,204 +1,194 @@
-"""Queries that list what is stored: `status`, `runs`, `events`, `stream` and `sample`."""
+"""Queries that list what is stored: `status`, `runs`, `events` and `stream`."""
 
+from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
+import pyarrow as pa
 from msgspec import Meta
 
 from incumbent_proto import limits
+from incumbent_proto.amounts import Clock
 from incumbent_proto.errors import InputError, NotFoundError
 from incumbent_proto.seeds import seed_for
-from incumbent_proto.text import count
-from incumbent_server.arrays import Ints
-from incumbent_server.present.answer import Answer, listing, table
-from incumbent_server.queries.summary import describe_values
+from incumbent_proto.statuses import STATUSES
+from incumbent_server.queries.columns import table_of_columns
 from incumbent_server.store import Store, experiments, listings
 from incumbent_server.store.snapshot import Runs, Snapshot
-from incumbent_server.store.stream import deal
+from incumbent_server.store.stream import Design, deal
 from incumbent_server.values import features
-from incumbent_server.values.layout import numbered, with_features
-from incumbent_server.values.measures import measure
-from incumbent_server.values.scales import normalised
-from incumbent_server.values.selection import Selection, Solvers, select
-from incumbent_server.values.settings import Settings
+from incumbent_server.values.layout import numbered
+from incumbent_server.values.options import Selecting
+from incumbent_server.values.parsing import Options, check_choice
+from incumbent_server.values.selection import runs_not_made
+from incumbent_server.values.solvers import Solvers
 
 
-class RunsSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class StatusOptions(Options):
+    query = "status"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptOptions(Options):
+    """Which attempts to list or delete."""
+
+    query = "delete"
+    selecting: Selecting
     run: str | None = None
-    status: (
-        Literal["finished", "optimal", "infeasible", "unbounded", "crashed", "invalid", "running", "interrupted"] | None
-    ) = None
+    status: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.run == "":
+            raise InputError("the run's id is empty; `incumbent runs` lists the ids")
+        if self.status is not None:
+            check_choice("status", self.status, STATUSES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunsOptions(AttemptOptions):
+    query = "runs"
     details: bool = False
     latest: Annotated[int, Meta(ge=1)] | None = None
 
 
-class StreamSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class EventsOptions(AttemptOptions):
+    query = "events"
+    clock: Clock | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamOptions(Options):
+    query = "stream"
     n: Annotated[int, Meta(le=limits.POSITIONS)] | None = None
 
 
-class SampleSettings(Settings):
-    size: Annotated[int, Meta(ge=1)] | None = None
-    seed: int = 1
+@dataclass(frozen=True)
+class Status:
+    table: pa.Table
+    """A row for each version of each solver."""
+    experiment: str
+    sign: int
+    has_stopped: bool
+    """Whether a race has stopped the latest version of some solver."""
 
 
-def overview(store: Store) -> Answer:
-    with store.database.read() as session:
-        result = listings.experiments(session)
-    return Answer(f"the store has {count(len(result), 'experiment')}", result)
+@dataclass(frozen=True)
+class RunList:
+    table: pa.Table
+    counted: int
+    has_details: bool
 
 
-def status(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
-    attempts, versions, solvers = snapshot.attempts, snapshot.versions, Solvers(snapshot)
+@dataclass(frozen=True)
+class EventList:
+    table: pa.Table
+    runs: int
+    objective: str
+    direction: int
+    """The sign that the runs' instances share, or 0."""
+    clock: Clock
+    end: float
+    """Of the longest run, within its budget."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    table: pa.Table
+    instances: int
+    design: Design
+
+
+def status(store: Store, snapshot: Snapshot, options: StatusOptions) -> Status:
+    attempts, runs, versions = snapshot.attempts, snapshot.runs, snapshot.versions
+    solvers, indexes = Solvers(snapshot), range(len(versions))
     latest = {solvers.find(name) for name in solvers.history}
-    indexes = range(len(versions))
-    tallies = {
-        "runs": attempts.counted,
-        **{name: attempts.counted & attempts.have(name) for name in ("crashed", "invalid")},
-        **{name: attempts.have(name) for name in ("running", "interrupted")},
+    _, one_in_each_cell = numbered(runs.version, runs.instance)
+    versions_of = {
+        "instances": runs.version[one_in_each_cell],
+        "runs": runs.version,
+        **{name: runs.version[runs.have(name)] for name in ("crashed", "invalid")},
+        **{name: attempts.version[attempts.have(name)] for name in ("running", "interrupted")},
     }
-    columns = {name: np.bincount(attempts.version[flags], minlength=len(versions)) for name, flags in tallies.items()}
-    missing = [0 if snapshot.stopped(index) else len(snapshot.missing(index)) for index in indexes]
-    runs = snapshot.runs
-    result = table(
-        {
-            "solver": [version.solver for version in versions],
-            "version": [version.version for version in versions],
-            "latest": [index in latest for index in indexes],
-            "instances": np.bincount(runs.version[numbered(runs.version, runs.instance)[1]], minlength=len(versions)),
-            **columns,
-            "planned": [len(snapshot.plan_of(index)) for index in indexes],
-            "missing": missing,
-            "params": [version.params for version in versions],
-        }
+    columns = {
+        "solver": [version.solver for version in versions],
+        "version": [version.version for version in versions],
+        "latest": [index in latest for index in indexes],
+        **{name: np.bincount(each, minlength=len(versions)) for name, each in versions_of.items()},
+        "planned": [len(snapshot.plan_of(index)) for index in indexes],
+        "missing": [runs_not_made(snapshot, index) for index in indexes],
+        "params": [version.params for version in versions],
+    }
+    return Status(
+        table=table_of_columns(columns),
+        experiment=snapshot.definition.name,
+        sign=snapshot.definition.sign,
+        has_stopped=any(map(snapshot.stopped, latest)),
     )
-    made, left = sum(int(columns["runs"][index]) for index in latest), sum(missing[index] for index in latest)
-    state = [f"{count(made, 'run')} of {count(len(latest), 'solver')}"]
-    state += [f"{left:,} still to make"] * bool(left) + ["stopped when decided"] * any(map(snapshot.stopped, latest))
-    state += [f"{n:,} {name}" for name in ("running", "crashed", "invalid") if (n := columns[name][list(latest)].sum())]
-    method = {
-        "sense": "min" if snapshot.definition.sign > 0 else "max",
-        "finished": not left and not columns["running"].any(),
-    }
-    shown = ["solver", "version", *["latest"] * (len(latest) < len(versions)), "instances", "runs"]
-    shown += [name for name in result.column_names[5:-1] if any(result[name].to_pylist())]
-    return Answer(f"{snapshot.definition.name}: {listing(state, 6)}", result, method, columns=shown)
 
 
-def runs(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
-    chosen = attempts_of(store, snapshot, settings)
+def runs(store: Store, snapshot: Snapshot, options: RunsOptions) -> RunList:
+    chosen = attempts_of(store, snapshot, options)
+    if options.latest:
+        chosen = chosen.take(slice(-options.latest, None))
+    has_details = options.details or options.run is not None
     with store.database.read() as session:
-        details = settings.details or settings.run is not None
-        result = listings.runs(session, snapshot.definition.name, chosen.number, details=details)
-    shown = result.column_names[:11]
-    shown += [name for name in ("late", "verified") if any(result[name].to_numpy())]
-    shown += ["counted"] * (not chosen.counted.all()) + ["reason"] * (result["reason"].null_count < len(result))
-    headline = count(len(chosen), "run") + (f", of which {chosen.counted.sum():,} count" if "counted" in shown else "")
-    return Answer(headline, result, columns=() if details else shown)
+        table = listings.runs(session, snapshot.definition.name, chosen.number, details=has_details)
+    return RunList(table, int(chosen.counted.sum()), has_details)
 
 
-def events(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Answer:
-    chosen = attempts_of(store, snapshot, settings)
-    if (size := int(chosen.events.sum())) > limits.ROWS:
+def events(store: Store, snapshot: Snapshot, options: EventsOptions) -> EventList:
+    chosen = attempts_of(store, snapshot, options)
+    size = int(chosen.events.sum())
+    if size > limits.ROWS:
         raise InputError(f"that is {size:,} events, and the limit is {limits.ROWS:,}; use --solvers, --where or --run")
     with store.database.read() as session:
-        result = listings.traces(session, chosen.number)
-    counted = np.isnan(chosen.seconds).all() or not np.isnan(chosen.budget_evaluations).all()
-    clock, signs = (
-        settings.clock or ("evaluations" if counted else "seconds"),
-        set(snapshot.instances.sign[chosen.instance].tolist()),
+        table = listings.traces(session, chosen.number)
+    is_counted = np.isnan(chosen.seconds).all() or not np.isnan(chosen.budget_evaluations).all()
+    clock = options.clock or ("evaluations" if is_counted else "seconds")
+    lengths = np.fmin(getattr(chosen, clock), getattr(chosen, f"budget_{clock}"))
+    signs = np.unique(snapshot.instances.sign[chosen.instance])
+    return EventList(
+        table=table,
+        runs=len(chosen),
+        objective=snapshot.definition.objective,
+        direction=int(signs[0]) if len(signs) == 1 else 0,
+        clock=clock,
+        end=float(np.fmax.reduce(lengths, initial=0)),
     )
-    method = {
-        "clock": clock,
-        "end": float(np.fmax.reduce(np.fmin(getattr(chosen, clock), getattr(chosen, f"budget_{clock}")), initial=0)),
-        "value": snapshot.definition.objective,
-        "better": "lower" if signs == {1} else "higher" if signs == {-1} else "mixed",
-    }
-    return Answer(f"{count(len(result), 'event')} of {count(len(chosen), 'run')}", result, method)
 
 
-def stream(store: Store, snapshot: Snapshot, settings: StreamSettings) -> Answer:
+def stream(store: Store, snapshot: Snapshot, options: StreamOptions) -> Stream:
     name, design = snapshot.definition.name, snapshot.definition.design
     if design is None or not design.pool:
         raise NotFoundError(f"{name!r} has no stream; `run` gives it one, and so does bench.experiment(instances=…)")
     with store.database.read() as session:
         dealt = experiments.dealt(session, name)
-    size = (design.size or len(design.pool)) if settings.n is None else settings.n
+    size = (design.size or len(design.pool)) if options.n is None else options.n
     positions = list(islice(deal(design, dealt), size))
     columns = {
-        "position": [position.position for position in positions],
-        "instance": [position.instance for position in positions],
-        "repeat": [position.repeat for position in positions],
-        "member": [position.member for position in positions],
-        "seed": [seed_for(design.seed, position.instance, position.repeat) for position in positions],
+        "position": [each.position for each in positions],
+        "instance": [each.instance for each in positions],
+        "repeat": [each.repeat for each in positions],
+        "member": [each.member for each in positions],
+        "seed": [seed_for(design.seed, each.instance, each.repeat) for each in positions],
     }
-    headline = f"{count(size, 'position')} on {count(len({each.instance for each in positions}), 'instance')}"
-    return Answer(
-        headline,
-        table(columns),
-        {"seed": design.seed, "planned": design.size},
-        columns=["position", "instance", "repeat", "seed"],
-    )
+    return Stream(table_of_columns(columns), len({each.instance for each in positions}), design)
 
 
-def sample(store: Store, snapshot: Snapshot, settings: SampleSettings) -> Answer:
-    if "normalize" not in settings.asked:
-        settings.normalize = None
-    selection = select(snapshot, settings)
-    values = measure(store.traces, selection.shared() if settings.size else selection, settings)
-    values, scale = normalised(store.traces, values, settings, "none")
-    selection, runs = values.selection, values.selection.runs
-    order = np.lexsort((runs.repeat, runs.instance, selection.solver))
-    if settings.size:
-        order = order[_draw(selection, settings.size, settings.seed)[order]]
-    parts = features.groups(snapshot.instances, settings)
-    keys = parts.columns(parts.part[runs.instance[order]])
-    keys.pop("instance", None)
-    columns = {
-        "solver": [selection.labels[solver] for solver in selection.solver[order].tolist()],
-        "instance": selection.names(runs.instance[order]),
-        "repeat": runs.repeat[order],
-        "value": values.value[order],
-        **({"hit": ~values.failed[order]} if values.kind == "time" else {}),
-    }
-    method = {"description": values.when, **describe_values(values, scale, settings)}
-    headline = f"{values.noun}, in {count(len(order), 'run')}"
-    return Answer(headline, table(with_features(keys, columns)), method, selection.notes)
-
-
-def _draw(selection: Selection, size: int, seed: int) -> np.ndarray:
-    """`size` runs of each solver, in rounds over the instances, which are in the same random order for all."""
-    rng, runs = np.random.default_rng(seed), selection.runs
-    turn = rng.permutation(len(selection.snapshot.instances.names))[runs.instance]
-    made = np.bincount(selection.solver)
-    if made.min() < size:
-        raise InputError(f"--size is {size:,}, but {selection.labels[made.argmin()]} has {count(made.min(), 'run')}")
-    luck = np.empty(len(runs))
-    luck[np.lexsort((runs.repeat, runs.instance, selection.solver))] = rng.random(len(runs))
-    round_ = _place(numbered(selection.solver, runs.instance)[0], luck)
-    return _place(selection.solver, turn, round_) < size
-
-
-def _place(group: Ints, *keys: np.ndarray) -> Ints:
-    """Each element's place within its group, when sorted by the keys, last key first."""
-    order, place = np.lexsort((*keys, group)), np.empty_like(group)
-    place[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
-    return place
-
-
-def attempts_of(store: Store, snapshot: Snapshot, settings: RunsSettings) -> Runs:
+def attempts_of(store: Store, snapshot: Snapshot, options: AttemptOptions) -> Runs:
     """Unlike in an analysis, a bare name means all of a solver's versions, and runs that do not count are included."""
     attempts, solvers = snapshot.attempts, Solvers(snapshot)
-    chosen = np.isin(attempts.version, solvers.every(solvers.labels(settings.solvers)))
-    chosen &= features.matching(snapshot.instances, settings.where)[attempts.instance]
-    if settings.status:
-        chosen &= attempts.have(settings.status)
-    if settings.run == "":
-        raise InputError("the run's id is empty; `incumbent runs` lists the ids")
-    if settings.run is not None:
+    chosen = np.isin(attempts.version, solvers.every(solvers.labels(options.selecting.solvers)))
+    chosen &= features.matching(snapshot.instances, options.selecting.where)[attempts.instance]
+    if options.status:
+        chosen &= attempts.have(options.status)
+    if options.run is not None:
         with store.database.read() as session:
-            numbers = listings.numbers(session, snapshot.definition.name, settings.run)
+            numbers = listings.numbers(session, snapshot.definition.name, options.run)
         if not numbers:
-            raise NotFoundError(f"there is no run {settings.run!r:.60}; `incumbent runs` lists them")
+            raise NotFoundError(f"there is no run {options.run!r:.60}; `incumbent runs` lists them")
         chosen &= np.isin(attempts.number, numbers)
-    return attempts.take(np.flatnonzero(chosen)[-(settings.latest or len(chosen)) :])
+    return attempts.take(chosen)

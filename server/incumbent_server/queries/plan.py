@@ -1,151 +1,196 @@
 """`plan`: how many instances, and how many runs?"""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import combinations
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from msgspec import Meta
 
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
-from incumbent_proto.text import count
-from incumbent_server.arrays import Groups
-from incumbent_server.present.answer import Answer, duration, listing, table_of_rows
-from incumbent_server.queries.summary import describe_values
+from incumbent_server.arrays import Floats, Groups, Ints
+from incumbent_server.queries.columns import table_of_rows
 from incumbent_server.stats import design
 from incumbent_server.stats.design import Variances
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import features
-from incumbent_server.values.measures import measure
-from incumbent_server.values.scales import normalised
+from incumbent_server.values.normalising import normalised
+from incumbent_server.values.notes import LeftOut, Note, Unit
+from incumbent_server.values.options import Confidence, Size, ValueOptions
+from incumbent_server.values.parsing import read_by
 from incumbent_server.values.selection import select
-from incumbent_server.values.settings import Settings, parse_size
+from incumbent_server.values.values import Values, final_values
 
-Count = Annotated[int, Meta(ge=1, le=limits.POSITIONS)]
-
-
-class PlanSettings(Settings):
-    runs: Count = 100
-    max_instances: Count | None = None
-    precision: str | None = None
-    difference: str | None = None
+_Count = Annotated[int, Meta(ge=1, le=limits.POSITIONS)]
+_LARGEST_VALUE = 1e100
 
 
-def plan(store: Store, snapshot: Snapshot, settings: PlanSettings) -> Answer:
-    if settings.asked & {"by", "per_instance"}:
-        raise InputError("a plan is for one class of instances; choose it with --where")
-    raw = measure(store.traces, select(snapshot, settings).shared(), settings)
-    unsolved = np.bincount(raw.selection.runs.instance, np.isinf(raw.value), len(raw.sign)) > 0
-    failing = listing(raw.selection.labels[solver] for solver in np.unique(raw.selection.solver[np.isinf(raw.value)]))
-    raw = raw.within(raw.selection.without(unsolved, f"on which {failing} failed (--solvers chooses others)"))
-    sizes = {name: parse_size(name, text) for name in ("precision", "difference") if (text := getattr(settings, name))}
-    if len(kinds := {relative for _, relative in sizes.values()}) > 1:
-        raise InputError("give --precision and --difference both in percent, or both in the values' units")
-    values, scale = normalised(
-        store.traces, raw, settings, "best" if raw.kind == "quality" and kinds != {False} else "none"
-    )
-    selection, logs = values.selection, scale.name == "ratio" or kinds == {True}
-    x = values.value + settings.shift * (scale.name == "none" and logs)
-    if np.isnan(x).any() or (logs and not ((x > 0).all() and scale.name in ("ratio", "none"))):
-        raise InputError("percentages and ratios need positive values; try --shift, or an amount with --normalize none")
-    if logs and kinds == {False}:
-        raise InputError("values are ratios here, so give --precision and --difference in percent")
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(ValueOptions):
+    query = "plan"
+    leaves_out = ("by", "per_instance")
+    hint = "a plan is for one class of instances, which --where chooses"
+    confidence: Confidence
+    runs: _Count = 100
+    max_instances: _Count | None = None
+    precision: Size | None = read_by(lambda text, _: Size.of("precision", text))
+    difference: Size | None = read_by(lambda text, _: Size.of("difference", text))
 
-    unit = features.families(snapshot.instances, settings, selection.instances)[selection.runs.instance]
-    units, unit = np.unique(unit if len(np.unique(unit)) > 1 else selection.runs.instance, return_inverse=True)
-    noun = "instance" if len(units) == len(selection.instances) else f"{settings.unit} value"
-    if np.abs(x := np.log(x) if logs else x).max() > 1e100:
-        raise InputError("some values are too large to have a variance; give sizes in percent")
-    runs = [
-        Groups.sorted(x[own], unit[own], len(units))
-        for own in (selection.solver == s for s in range(len(selection.labels)))
-    ]
-    parts = list(map(design.variances, runs))
-    seconds = [float(np.mean(selection.runs.seconds[selection.solver == s])) for s in range(len(runs))]
+    def __post_init__(self) -> None:
+        if self.precision and self.difference and self.precision.is_relative != self.difference.is_relative:
+            raise InputError("give --precision and --difference both in percent, or both in the values' units")
 
-    total, most = settings.runs, min(settings.runs, settings.max_instances or settings.runs)
-    counts = sorted({most, *(k for k in range(1, most + 1) if total % k == 0)}, reverse=True)
-    rows = [
-        {
-            "solver": label,
-            "within": part.within,
-            "across": max(part.across, 0),
-            "instances": k,
-            "runs": total / k,
-            "variance": (variance := design.design_variance(part, k, total)),
-            "error": math.sqrt(variance),
-            "pooled_variance": design.design_variance(part, k, total, pooled=True),
-        }
-        for label, part in zip(selection.labels, parts, strict=True)
-        for k in (dict.fromkeys([most, 1]) if math.isnan(part.within) else counts)
-    ]
-    each = (
-        "one run"
-        if most == total
-        else f"{total // most} runs"
-        if total % most == 0
-        else f"{total // most} or {total // most + 1} runs"
-    )
-    sentences = [f"{count(total, 'run')} of a solver are best spent on {count(most, noun)}, {each} each"]
-    method: dict[str, Any] = describe_values(values, scale, settings) | {"logarithms": logs, "alpha": settings.alpha}
-    notes = [*selection.notes, *_notes(parts, selection.labels, len(units))]
-    needs: list[tuple[str, int, float]] = []
-    if "precision" in sizes and len(units) > 1:
-        needed = [
-            design.size_for_precision(math.sqrt(part.total), sizes["precision"][0], settings.alpha) for part in parts
+    @property
+    def size(self) -> Size | None:
+        """Either of the two, to tell whether they are relative."""
+        return self.precision or self.difference
+
+    @property
+    def most_instances(self) -> int:
+        return min(self.runs, self.max_instances or self.runs)
+
+
+class PlanCaveat(Enum):
+    ONE_INSTANCE = auto()
+    ONE_RUN_EACH = auto()
+    NEGATIVE_VARIANCE = auto()
+    TOO_FEW_TO_BE_HAD = auto()
+
+
+class Need(NamedTuple):
+    """What it takes to reach a precision, or to detect a difference."""
+
+    aim: Literal["precision", "difference"]
+    size: Size
+    units: int
+    seconds: float
+    """Of all solvers together. NaN if some runs were not timed."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: pa.Table
+    values: Values
+    is_of_logarithms: bool
+    unit: Unit
+    needs: list[Need]
+    options: PlanOptions
+    notes: list[Note]
+
+
+def plan(store: Store, snapshot: Snapshot, options: PlanOptions) -> Plan:
+    values = _solved_values(store, snapshot, options)
+    selection, alpha = values.selection, options.confidence.alpha
+    numbers, is_of_logarithms = _additive(values, options.size)
+    unit, unit_of_run = _units(values, options)
+    units = int(unit_of_run.max()) + 1
+    of_solver = [selection.solver == solver for solver in range(len(selection.labels))]
+    runs = [Groups.sorted(numbers[own], unit_of_run[own], units) for own in of_solver]
+    variances = list(map(design.variances, runs))
+    seconds_for_a_unit = sum(float(np.mean(selection.runs.seconds[own])) for own in of_solver)
+
+    needs = []
+    more_columns: list[dict[str, int]] = [{} for _ in variances]
+    if options.precision and units > 1:
+        sizes = [
+            design.size_for_precision(math.sqrt(each.total), options.precision.amount, alpha) for each in variances
         ]
-        for row in rows:
-            row["instances_for_precision"] = needed[selection.labels.index(str(row["solver"]))]
-        needs.append(("precision", max(needed), sum(seconds)))
-    if "difference" in sizes and len(units) > 1:
-        needs.append(("difference", _pairs_needed(runs, parts, sizes["difference"][0], settings.alpha), sum(seconds)))
-    for name, needed_, pace in needs:
-        goal = (
-            f"a precision of ±{settings.precision}"
-            if name == "precision"
-            else f"detecting a difference of {settings.difference} with 80% power"
-        )
-        time = "" if math.isnan(pace) else f", and about {duration(needed_ * pace)} of solver time"
-        sentences.insert(len(sentences) - 1, f"{goal} takes {count(needed_, noun)} with one run each{time}")
-        method |= {
-            f"instances_for_{name}": needed_,
-            f"seconds_for_{name}": None if math.isnan(pace) else needed_ * pace,
+        more_columns = [{"instances_for_precision": size} for size in sizes]
+        needs.append(Need("precision", options.precision, max(sizes), max(sizes) * seconds_for_a_unit))
+    if options.difference and units > 1:
+        size = _pairs_needed(runs, variances, options.difference.amount, alpha)
+        needs.append(Need("difference", options.difference, size, size * seconds_for_a_unit))
+
+    rows = [
+        {"solver": label, **row, **more}
+        for label, own, more in zip(selection.labels, variances, more_columns, strict=True)
+        for row in _designs(own, options)
+    ]
+    notes = [*selection.notes, *_caveats(dict(zip(selection.labels, variances, strict=True)), units)]
+    if any(need.units > (options.max_instances or math.inf) for need in needs):
+        notes.append(Note(PlanCaveat.TOO_FEW_TO_BE_HAD, unit=unit))
+    return Plan(table_of_rows(rows), values, is_of_logarithms, unit=unit, needs=needs, options=options, notes=notes)
+
+
+def _solved_values(store: Store, snapshot: Snapshot, options: PlanOptions) -> Values:
+    """An infinite value has no variance, so the instances that have one are left out."""
+    values = final_values(store.traces, select(snapshot, options).shared(), options)
+    selection, is_infinite = values.selection, np.isinf(values.raw)
+    unsolved = np.bincount(selection.runs.instance, is_infinite, len(values.sign)) > 0
+    failing = [selection.labels[solver] for solver in np.unique(selection.solver[is_infinite])]
+    values = values.within(selection.without(unsolved, LeftOut.FAILED, failing))
+    wants_ratios = values.measure.kind == "quality" and (options.size is None or options.size.is_relative)
+    return normalised(store.traces, values, options, "best" if wants_ratios else "none")
+
+
+def _additive(values: Values, size: Size | None) -> tuple[Floats, bool]:
+    """The numbers whose variances count, and whether they are logarithms."""
+    scale = values.scale
+    takes_logarithms = scale.name == "ratio" or (size is not None and size.is_relative)
+    has_logarithms = scale.name in ("ratio", "none") and not scale.is_not_positive(values.value).any()
+    if np.isnan(values.value).any() or (takes_logarithms and not has_logarithms):
+        raise InputError("percentages and ratios need positive values; try --shift, or an amount with --normalize none")
+    if takes_logarithms and size is not None and not size.is_relative:
+        raise InputError("values are ratios here, so give --precision and --difference in percent")
+    numbers = scale.logs(values.value) if takes_logarithms else values.value
+    if np.abs(numbers).max() > _LARGEST_VALUE:
+        raise InputError("some values are too large to have a variance; give sizes in percent")
+    return numbers, takes_logarithms
+
+
+def _units(values: Values, options: PlanOptions) -> tuple[Unit, Ints]:
+    """What the units are, and each run's, counted from 0. With one family, the instances are the units."""
+    selection, instance = values.selection, values.selection.runs.instance
+    family = features.families(selection.snapshot.instances, options.grouping, selection.instances)[instance]
+    units, unit_of_run = np.unique(family if len(np.unique(family)) > 1 else instance, return_inverse=True)
+    are_instances = len(units) == len(selection.instances)
+    return Unit("instances") if are_instances else Unit("families", options.grouping.unit), unit_of_run
+
+
+def _designs(variances: Variances, options: PlanOptions) -> Iterator[dict[str, Any]]:
+    """The ways to spend the runs. Where the variances cannot be separated, only the two extremes are known."""
+    total, most = options.runs, options.most_instances
+    counts = {most, 1}
+    if not math.isnan(variances.within):
+        counts.update(count for count in range(1, most) if total % count == 0)
+    for instances in sorted(counts, reverse=True):
+        variance = design.design_variance(variances, instances, total)
+        yield {
+            "within": variances.within,
+            "across": max(variances.across, 0),
+            "instances": instances,
+            "runs": total / instances,
+            "variance": variance,
+            "error": math.sqrt(variance),
+            "pooled_variance": design.design_variance(variances, instances, total, pooled=True),
         }
-        if needed_ > (settings.max_instances or math.inf):
-            notes.append(f"That is more than --max-instances. Repeats shrink only the variance within {noun}s.")
-    scale_text = f"variances are of {'the logarithm of ' * logs}{values.noun}, {values.when}"
-    method["description"] = "\n".join([*sentences[1:], f"{scale_text} · runs are per {noun}"])
-    shown = ["solver", "within", "across", "instances", "runs", "variance", "error"]
-    return Answer(sentences[0], table_of_rows(rows), method, list(dict.fromkeys(notes)), shown)
 
 
-def _pairs_needed(runs: list[Groups], parts: list[Variances], difference: float, alpha: float) -> int:
+def _pairs_needed(runs: list[Groups], variances: list[Variances], difference: float, alpha: float) -> int:
     """For the pair of solvers whose paired differences vary most, at the level that all pairs must share."""
     if len(runs) < 2:
         raise InputError("--difference is sized from paired differences, so it needs runs of two solvers")
     # A mean of several runs hides part of the variance that a single run has.
     hidden = [
-        np.nan_to_num(part.within) * (1 - float(np.mean(1 / each.sizes)))
-        for each, part in zip(runs, parts, strict=True)
+        np.nan_to_num(own.within) * (1 - float(np.mean(1 / each.sizes)))
+        for each, own in zip(runs, variances, strict=True)
     ]
-    means, pairs = [each.means() for each in runs], list(combinations(range(len(runs)), 2))
+    means = [each.means() for each in runs]
+    pairs = list(combinations(range(len(runs)), 2))
     variance = max(float(np.var(means[a] - means[b], ddof=1)) + hidden[a] + hidden[b] for a, b in pairs)
     return design.size_for_power(math.sqrt(variance), difference, alpha / 2 / len(pairs))
 
 
-def _notes(parts: list[Variances], labels: list[str], instances: int) -> list[str]:
-    notes = []
-    if instances < 2:
-        notes.append("One instance shows nothing about the variance across instances. Run 10 or more, twice each.")
-    if once := [label for label, part in zip(labels, parts, strict=True) if math.isnan(part.within)]:
-        notes.append(
-            f"With one run on each instance, the two variances of {listing(once)} cannot be separated. "
-            "Make two runs on each, as with design.repeats = 2."
-        )
-    if negative := [label for label, part in zip(labels, parts, strict=True) if part.across < 0]:
-        notes.append(
-            f"The estimate of the variance across instances is negative for {listing(negative)}, and is taken as 0."
-        )
-    return notes
+def _caveats(variances: dict[str, Variances], units: int) -> Iterator[Note]:
+    if units < 2:
+        yield Note(PlanCaveat.ONE_INSTANCE)
+    if once := tuple(label for label, own in variances.items() if math.isnan(own.within)):
+        yield Note(PlanCaveat.ONE_RUN_EACH, solvers=once)
+    if negative := tuple(label for label, own in variances.items() if own.across < 0):
+        yield Note(PlanCaveat.NEGATIVE_VARIANCE, solvers=negative)

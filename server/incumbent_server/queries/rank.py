@@ -1,19 +1,22 @@
 """`rank`: the order of the solvers on each instance, and the groups that cannot be told apart."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import combinations
-from typing import Any
+from string import ascii_lowercase
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+import pyarrow as pa
 
 from incumbent_proto.errors import InputError
-from incumbent_proto.text import count
 from incumbent_server.arrays import Flags, Floats, Ints
-from incumbent_server.present.answer import Answer, listing, number, p_value, table_of_rows
-from incumbent_server.queries.compare import compare_pairs
-from incumbent_server.queries.pairing import MIXED_HARDWARE, Pairing
-from incumbent_server.queries.summary import describe_values
+from incumbent_server.queries.columns import table_of_rows
+from incumbent_server.queries.comparing.comparison import compare_pairs
+from incumbent_server.queries.comparing.contrasts import Side
+from incumbent_server.queries.comparing.pairing import Pairing
 from incumbent_server.stats import ranks
 from incumbent_server.stats.describe import nested_means
 from incumbent_server.stats.distributions import normal_tail
@@ -22,194 +25,244 @@ from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import features
 from incumbent_server.values.layout import with_features
-from incumbent_server.values.measures import Values, measure
-from incumbent_server.values.scales import normalised
-from incumbent_server.values.selection import Solvers, select
-from incumbent_server.values.settings import Settings
+from incumbent_server.values.normalising import normalised
+from incumbent_server.values.notes import Note
+from incumbent_server.values.options import TestOptions
+from incumbent_server.values.selection import RunSet, select
+from incumbent_server.values.solvers import Solvers
+from incumbent_server.values.values import Values, final_values
 
 
-def rank(store: Store, snapshot: Snapshot, settings: Settings) -> Answer:
-    if settings.per_instance:
-        raise InputError("ranks are taken over instances; for each one, use summary or compare with --per-instance")
-    selection = select(snapshot, settings).shared()
+@dataclass(frozen=True, kw_only=True)
+class RankOptions(TestOptions):
+    query = "rank"
+    leaves_out = ("alternative",)
+
+    def __post_init__(self) -> None:
+        if self.grouping.per_instance:
+            raise InputError("ranks are taken over instances; for each one, use summary or compare with --per-instance")
+
+
+class RankCaveat(Enum):
+    LOOKS_EARLY = auto()
+    WINNER_RANKS_NO_BETTER = auto()
+
+
+class PairTest(NamedTuple):
+    a: int
+    b: int
+    p: float
+    p_adjusted: float
+    winner: Side | None
+
+
+class MeanRankTest(NamedTuple):
+    critical_difference: float
+    baseline: int
+    columns: dict[str, Floats]
+    """Each solver's z-test against the baseline."""
+
+
+class BestMeans(NamedTuple):
+    solver: int
+    single_best: float
+    virtual_best: float
+    """Of the best solver on each instance."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Of one group of instances. Solvers are places in the selection's labels."""
+
+    instances: int
+    mean_ranks: Floats
+    means: Floats
+    friedman: ranks.Friedman
+    tests: list[PairTest]
+    groups: list[list[int]]
+    """Sets of solvers that cannot be told apart, each from best to worst."""
+    mean_rank_test: MeanRankTest | None
+    best_means: BestMeans | None
+
+    @property
+    def order(self) -> list[int]:
+        order: list[int] = np.argsort(self.mean_ranks, kind="stable").tolist()
+        return order
+
+
+@dataclass(frozen=True)
+class Ranks:
+    table: pa.Table
+    values: Values
+    rankings: list[Ranking]
+    options: RankOptions
+    has_mixed_hardware: bool
+    notes: list[Note]
+
+
+def rank(store: Store, snapshot: Snapshot, options: RankOptions) -> Ranks:
+    selection = select(snapshot, options).shared()
     if len(selection.instances) < 2:
         raise InputError("ranks are taken over instances, and there is one; use compare")
     if len(selection.labels) < 2:
         raise InputError(f"only {selection.labels[0]} has runs, and a ranking needs two solvers")
-    if "normalize" not in settings.asked:
-        settings.normalize = None
-    raw = measure(store.traces, selection, settings, level=True)
-    values, scale = normalised(store.traces, raw, settings, "none")
-    raw, selection, labels = raw.within(values.selection), values.selection, selection.labels
-    instances, k = selection.instances, len(labels)
-    cell = np.searchsorted(instances, selection.runs.instance) * k + selection.solver
-    ranked = ranks.row_ranks(nested_means([cell], raw.cost).reshape(-1, k))
-    means = nested_means([cell], values.cost).reshape(-1, k)
+    values = final_values(store.traces, selection, options, equal_budgets=True)
+    values = normalised(store.traces, values, options, "none")
+    selection, raw = values.selection, values.unscaled()
+    pairing = Pairing(raw, options)
+    tests = _pairwise_tests(raw, pairing, options)
+    ranked, costs = ranks.row_ranks(_mean_costs(raw)), _mean_costs(values)
+    family = features.families(snapshot.instances, options.grouping, selection.instances)[selection.instances]
 
-    parts, family = (
-        features.groups(snapshot.instances, settings),
-        features.families(snapshot.instances, settings, instances),
+    rankings, rows = [], []
+    notes = [*selection.notes, Note(RankCaveat.LOOKS_EARLY)] if selection.looks_early else [*selection.notes]
+    for part in pairing.used_parts:
+        chosen = pairing.parts.part[selection.instances] == part
+        ranking = _ranking(_by_family(ranked[chosen], family[chosen]), costs[chosen], values, tests[part], options)
+        rankings.append(ranking)
+        rows += [with_features(pairing.parts.values_in(part), row) for row in _rows(ranking, selection.labels)]
+        notes += _disagreements(ranking, selection.labels)
+    against_first = (
+        pairing.complete(part, 0, other) for part in pairing.used_parts for other in range(1, len(selection.labels))
     )
-    used = np.unique(parts.part[instances]).tolist()
-    pairs = list(combinations(range(k), 2))
-    tested = {} if settings.test == "mean-rank" else _pairwise(raw, pairs, settings)
-    rows, methods, notes = [], [], list(selection.notes)
-    if selection.looks_early:
-        notes.append(
-            "The plan is unfinished or stopped when decided. The groups allow for that, but Friedman's p does not."
-        )
-    for part in used:
-        chosen = parts.part[instances] == part
-        units = _by_family(ranked[chosen], family[instances[chosen]])
-        own, method = _ranking(
-            labels, units, pairs, tested.get(part), settings, _baseline(snapshot, selection.versions, settings), notes
-        )
-        group = dict(zip(parts.names, parts.keys[part], strict=True))
-        plain = _plain_means(means[chosen], values, labels, method)
-        rows += [
-            with_features(group, row | {"mean": plain[row["solver"]], "instances": int(chosen.sum())}) for row in own
-        ]
-        methods.append(method)
-
-    first, (best, *others) = methods[0], rows
-    pairing = Pairing(raw, settings)
-    mixed = any(pairing.complete(part, 0, other).mixed_hardware(raw) for part in used for other in range(1, k))
-    if len(used) > 1:
-        headline, method = f"mean ranks of {count(k, 'solver')}, for each {listing(parts.names)}", {}
-        method["description"] = f"{values.when} · solvers that share a letter cannot be told apart"
-    else:
-        level = [row["solver"] for row in others if set(row["group"].split()) & set(best["group"].split())]
-        company = f"and cannot be told apart from {listing(level)}" if level else "ahead of all the others"
-        headline = f"{best['solver']} has the best mean rank, {number(best['mean_rank'], 3)}, {company}"
-        friedman = f"Friedman's statistic {number(first['statistic'])}, p = {p_value(first['p'])} ({first['computed']})"
-        method = first | {"description": f"{values.when} · {count(len(instances), 'instance')} · {friedman}"}
-        method["description"] += "\nsolvers that share a letter cannot be told apart"
-        if "single_best" in first:
-            method["description"] += (
-                f" · single best by mean {values.noun}: {first['single_best']}, {number(first['single_best_mean'], 6)}"
-                f" · virtual best: {number(first['virtual_best_mean'], 6)}"
-            )
-    method = describe_values(values, scale, settings) | method | {"alpha": settings.alpha, "groups_by": parts.names}
-    result = table_of_rows(rows)
-    hidden = ("instances", "z", *(("statistic", "p_friedman") if len(used) == 1 else ()))
-    return Answer(
-        headline + MIXED_HARDWARE * mixed,
-        result,
-        method,
-        list(dict.fromkeys(notes)),
-        [name for name in result.column_names if name not in hidden],
+    return Ranks(
+        table=table_of_rows(rows),
+        values=values,
+        rankings=rankings,
+        options=options,
+        has_mixed_hardware=any(pair.has_mixed_hardware(values.measure.clock) for pair in against_first),
+        notes=list(dict.fromkeys(notes)),
     )
 
 
-def _pairwise(
-    values: Values, pairs: list[tuple[int, int]], settings: Settings
-) -> dict[int, dict[tuple[str, str], Any]]:
-    """For each group and pair: the p-value, the adjusted one, and the sign of a − b if they are told apart."""
-    tested: dict[int, dict[tuple[str, str], Any]] = {}
-    _, parts, comparisons = compare_pairs(values, pairs, msgspec.structs.replace(settings, alternative="two-sided"))
-    for part, each in zip(parts, comparisons, strict=True):
-        tested.setdefault(part, {})[each.a, each.b] = (
-            each.p,
-            each.p_adjusted,
-            {"a_better": -1, "b_better": 1}.get(each.verdict, 0),
-        )
-    return tested
-
-
-def _ranking(
-    labels: list[str],
-    ranked: Floats,
-    pairs: list[tuple[int, int]],
-    tested: dict[tuple[str, str], Any] | None,
-    settings: Settings,
-    baseline: int | None,
-    notes: list[str],
-) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    (n, k), mean = ranked.shape, ranked.mean(axis=0)
-    order = np.argsort(mean, kind="stable")
-    friedman = ranks.friedman_test(ranks.row_ranks(ranked), Effort(settings.resamples))._asdict()
-    method: dict[str, Any] = {"computed": friedman.pop("how"), **friedman, "test": settings.test or "permutation"}
-    columns: dict[str, Any] = {"mean_rank": mean}
-    if settings.test == "mean-rank":
-        error, versus = ranks.mean_rank_error(n, k), order[0] if baseline is None else baseline
-        method |= {"critical_difference": ranks.critical_difference(n, k, settings.alpha), "baseline": labels[versus]}
-        p = np.array([[2 * normal_tail(abs(a - b) / error) for b in mean] for a in mean])
-        adjusted = adjust(np.array([p[pair] for pair in pairs]), settings.correction).tolist()
-        tested = {
-            (labels[a], labels[b]): (
-                p[a, b],
-                value,
-                np.sign(mean[a] - mean[b]) * (abs(mean[a] - mean[b]) >= method["critical_difference"]),
-            )
-            for (a, b), value in zip(pairs, adjusted, strict=True)
-        }
-        against = np.delete(p[versus], versus)
-        columns["z"] = (mean - mean[versus]) / error
-        columns |= {
-            name: np.insert(each, versus, math.nan)
-            for name, each in (("p", against), ("p_adjusted", adjust(against, settings.correction)))
-        }
-    apart = np.zeros((k, k), dtype=bool)
-    for a, b in pairs:
-        side = (tested or {}).get((labels[a], labels[b]), (1, 1, 0))[2]
-        apart[a, b] = apart[b, a] = side * (mean[a] - mean[b]) > 0
-        if side and not apart[a, b]:
-            winner, loser = (labels[a], labels[b])[::-side]
-            notes.append(
-                f"Ranks ignore the size of a difference: {winner} ranks no better than {loser}, "
-                "but beats it in `compare`."
-            )
-    groups = _groups(apart[np.ix_(order, order)])
-    method["groups"] = [[labels[order[place]] for place in group] for group in groups]
-    method["pairs"] = [[*names, *result[:2]] for names, result in (tested or {}).items()]
-    letters = [chr(97 + index % 26) + str(index // 26 or "") for index in range(len(groups))]
-    rows = [
-        {"solver": labels[solver], **{name: column[solver] for name, column in columns.items()}}
-        | {"group": " ".join(letter for letter, group in zip(letters, groups, strict=True) if place in group)}
-        | {"statistic": friedman["statistic"], "p_friedman": friedman["p"]}
-        for place, solver in enumerate(order)
-    ]
-    return rows, method
-
-
-def _groups(apart: Flags) -> list[list[int]]:
-    """Sets in which no two are told apart, such that any two that are not told apart share one."""
-    groups, covered = [], np.zeros_like(apart)
-    for first, second in zip(
-        *np.nonzero(np.triu(~apart, 1) | np.diag(apart.sum(axis=1) == len(apart) - 1)), strict=True
-    ):
-        if not covered[first, second]:
-            group, free = {int(first), int(second)}, ~apart[first] & ~apart[second]
-            for other in np.roll(np.arange(len(apart)), -first).tolist():
-                if free[other]:
-                    group.add(other)
-                    free &= ~apart[other]
-            covered[np.ix_(list(group), list(group))] = True
-            groups.append(sorted(group))
-    return sorted(groups)
+def _mean_costs(values: Values) -> Floats:
+    """For each instance and solver."""
+    selection = values.selection
+    cell = np.searchsorted(selection.instances, selection.runs.instance) * len(selection.labels) + selection.solver
+    return nested_means([cell], values.cost).reshape(-1, len(selection.labels))
 
 
 def _by_family(ranked: Floats, family: Ints) -> Floats:
+    """Where instances are not independent, each family's mean ranks."""
     names, index = np.unique(family, return_inverse=True)
-    return (
-        np.column_stack([nested_means([index], column) for column in ranked.T])
-        if 1 < len(names) < len(family)
-        else ranked
+    if not 1 < len(names) < len(family):
+        return ranked
+    return np.column_stack([nested_means([index], column) for column in ranked.T])
+
+
+def _pairwise_tests(values: Values, pairing: Pairing, options: RankOptions) -> dict[int, list[PairTest]]:
+    """For each group, the tests of `compare`. The mean-rank test needs none of them."""
+    tests: dict[int, list[PairTest]] = {part: [] for part in pairing.used_parts}
+    if options.testing.test != "mean-rank":
+        place = {label: solver for solver, label in enumerate(values.selection.labels)}
+        for each in compare_pairs(values, pairing, list(combinations(place.values(), 2)), options):
+            a, b = (place[label] for label in each.pair.labels)
+            tests[each.pair.part].append(PairTest(a, b, each.p, each.p_adjusted, each.verdict.winner))
+    return tests
+
+
+def _ranking(ranked: Floats, costs: Floats, values: Values, tests: list[PairTest], options: RankOptions) -> Ranking:
+    """`ranked` has a row for each unit, and `costs` one for each instance."""
+    mean_ranks, mean_rank_test = ranked.mean(axis=0), None
+    if options.testing.test == "mean-rank":
+        mean_rank_test, tests = _mean_rank_tests(ranked, values.selection, options)
+    apart = np.zeros((len(mean_ranks),) * 2, dtype=bool)
+    for test in tests:
+        apart[test.a, test.b] = apart[test.b, test.a] = _winner_ranks_better(test, mean_ranks)
+    order = np.argsort(mean_ranks, kind="stable")
+
+    means, direction, best_means = costs.mean(axis=0), values.direction, None
+    if direction and not np.isnan(means).any():
+        best_means = BestMeans(int(means.argmin()), direction * means.min(), direction * costs.min(axis=1).mean())
+    return Ranking(
+        instances=len(costs),
+        mean_ranks=mean_ranks,
+        means=means * (direction or math.nan),
+        friedman=ranks.friedman_test(ranks.row_ranks(ranked), Effort(options.confidence.resamples)),
+        tests=tests,
+        groups=[order[group].tolist() for group in _groups(apart[np.ix_(order, order)])],
+        mean_rank_test=mean_rank_test,
+        best_means=best_means,
     )
 
 
-def _plain_means(costs: Floats, values: Values, labels: list[str], method: dict[str, Any]) -> dict[str, float]:
-    """Each solver's mean value. The single best and the virtual best go into `method`."""
-    means = costs.mean(axis=0)
-    if values.direction and not np.isnan(means).any():
-        method["single_best"], method["single_best_mean"] = labels[means.argmin()], values.direction * means.min()
-        method["virtual_best_mean"] = values.direction * costs.min(axis=1).mean()
-    return dict(zip(labels, (means * (values.direction or math.nan)).tolist(), strict=True))
+def _mean_rank_tests(ranked: Floats, selection: RunSet, options: RankOptions) -> tuple[MeanRankTest, list[PairTest]]:
+    """Nemenyi's test of all pairs, and the z-test of each solver against the baseline or else the best."""
+    units, solvers = ranked.shape
+    mean, correction = ranked.mean(axis=0), options.testing.correction
+    error = ranks.mean_rank_error(units, solvers)
+    critical = ranks.critical_difference(units, solvers, options.confidence.alpha)
+    p = np.array([[2 * normal_tail(abs(a - b) / error) for b in mean] for a in mean])
+
+    pairs, tests = list(combinations(range(solvers), 2)), []
+    for (a, b), adjusted in zip(pairs, adjust(np.array([p[pair] for pair in pairs]), correction).tolist(), strict=True):
+        winner = Side.ahead_by(mean[a] - mean[b]) if abs(mean[a] - mean[b]) >= critical else None
+        tests.append(PairTest(a, b, p[a, b], adjusted, winner))
+
+    baseline = _place_of(options.testing.baseline, selection) if options.testing.baseline else int(mean.argmin())
+    against = np.delete(p[baseline], baseline)
+    columns = {
+        "z": (mean - mean[baseline]) / error,
+        "p": np.insert(against, baseline, math.nan),
+        "p_adjusted": np.insert(adjust(against, correction), baseline, math.nan),
+    }
+    return MeanRankTest(critical, baseline, columns), tests
 
 
-def _baseline(snapshot: Snapshot, versions: list[int], settings: Settings) -> int | None:
-    if not settings.baseline:
-        return None
-    if (version := Solvers(snapshot).find(settings.baseline)) not in versions:
-        raise InputError(f"the baseline {settings.baseline} is not among the solvers that are ranked")
-    return versions.index(version)
+def _place_of(baseline: str, selection: RunSet) -> int:
+    version = Solvers(selection.snapshot).find(baseline)
+    if version not in selection.versions:
+        raise InputError(f"the baseline {baseline} is not among the solvers that are ranked")
+    return selection.versions.index(version)
+
+
+def _winner_ranks_better(test: PairTest, mean_ranks: Floats) -> bool:
+    return test.winner is not None and test.winner.sign * (mean_ranks[test.a] - mean_ranks[test.b]) < 0
+
+
+def _disagreements(ranking: Ranking, labels: list[str]) -> Iterator[Note]:
+    for test in ranking.tests:
+        if test.winner is not None and not _winner_ranks_better(test, ranking.mean_ranks):
+            names = labels[test.a], labels[test.b]
+            yield Note(RankCaveat.WINNER_RANKS_NO_BETTER, solvers=(names[test.winner], names[test.winner.other]))
+
+
+def _groups(apart: Flags) -> list[list[int]]:
+    """Sets in which no two are told apart, such that any two that are not told apart share one.
+
+    Each pair that no set covers yet starts one, which then takes in every solver that it can.
+    """
+    is_alone = apart.sum(axis=1) == len(apart) - 1
+    groups, covered = [], np.zeros_like(apart)
+    for first, second in np.argwhere(np.triu(~apart, 1) | np.diag(is_alone)).tolist():
+        if covered[first, second]:
+            continue
+        group, may_join = {first, second}, ~apart[first] & ~apart[second]
+        for other in (*range(first, len(apart)), *range(first)):
+            if may_join[other]:
+                group.add(other)
+                may_join &= ~apart[other]
+        covered[np.ix_(list(group), list(group))] = True
+        groups.append(sorted(group))
+    return sorted(groups)
+
+
+def _rows(ranking: Ranking, labels: list[str]) -> Iterator[dict[str, Any]]:
+    own_columns = ranking.mean_rank_test.columns if ranking.mean_rank_test else {}
+    for solver in ranking.order:
+        yield {
+            "solver": labels[solver],
+            "mean_rank": ranking.mean_ranks[solver],
+            **{name: column[solver] for name, column in own_columns.items()},
+            "group": " ".join(_letter(index) for index, group in enumerate(ranking.groups) if solver in group),
+            "statistic": ranking.friedman.statistic,
+            "p_friedman": ranking.friedman.p,
+            "mean": ranking.means[solver],
+            "instances": ranking.instances,
+        }
+
+
+def _letter(index: int) -> str:
+    """From a to z, and then a1, b1 and so on."""
+    turn, letter = divmod(index, len(ascii_lowercase))
+    return f"{ascii_lowercase[letter]}{turn or ''}"

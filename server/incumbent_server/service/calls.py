@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from incumbent_proto.errors import AccessError
-from incumbent_server.present import asking as analysis
+from incumbent_server.queries import catalogue
 from incumbent_server.store import Store
 from incumbent_server.store.tokens import ROLES, Holder
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 ANYONE = "anyone"
 NEEDED_ROLE = {
     **dict.fromkeys(("Check", "Watch", "/health", "/login", "/logout"), ANYONE),
-    **dict.fromkeys(("Open", "Render", "Report", "Export", "ServerReflectionInfo", *analysis.QUERIES), "read"),
+    **dict.fromkeys(("Open", "Render", "Report", "Export", "ServerReflectionInfo", *catalogue.QUERIES), "read"),
     **dict.fromkeys(("/", "/experiment", "/run", "/report", "/live.js", "/metrics"), "read"),
     **dict.fromkeys(("Declare", "Record", "Import"), "write"),
     **dict.fromkeys(("Delete", "CreateToken", "ListTokens", "RevokeToken"), "admin"),

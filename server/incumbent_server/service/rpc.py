@@ -19,13 +19,11 @@ from grpc_reflection.v1alpha import reflection
 from incumbent_proto import pb
 from incumbent_proto.errors import ERROR_MARK, AccessError, Error, InputError, UnavailableError
 from incumbent_proto.events import EVENT
-from incumbent_proto.messages import SERVICE
+from incumbent_proto.messages import SERVICE, flatten
 from incumbent_proto.text import count
-from incumbent_server.present import asking as analysis
-from incumbent_server.present import formats as render
-from incumbent_server.present import report
+from incumbent_server.present import asking, formats, report_files
 from incumbent_server.present.answer import Answer
-from incumbent_server.queries.deletion import delete
+from incumbent_server.queries import catalogue
 from incumbent_server.service import metrics, transfer
 from incumbent_server.service.calls import Calls
 from incumbent_server.service.transfer import PART_BYTES
@@ -51,15 +49,15 @@ class Service:
         unary: dict[str, Callable[[Any, str], Any]] = {
             "Open": lambda request, _: store.open(request),
             "Declare": self._declare,
-            "Delete": partial(delete, store),
+            "Delete": partial(asking.delete, store),
             "CreateToken": lambda request, _: self._create_token(request),
             "RevokeToken": lambda request, _: self._revoke(request.name),
         }
         answering: dict[str, Callable[[Any], Rendered]] = {
-            "Render": render.again,
-            "Report": partial(report.write, store),
+            "Render": formats.again,
+            "Report": partial(report_files.write, store),
             "ListTokens": self._list_tokens,
-            **dict.fromkeys(analysis.QUERIES, lambda r: render.answer(analysis.ask(store, r), r.format)),
+            **dict.fromkeys(catalogue.QUERIES, self._query),
         }
         handlers: dict[str, Any] = {
             **{name: partial(self._unary, name, function) for name, function in unary.items()},
@@ -77,8 +75,11 @@ class Service:
     async def drain(self) -> None:
         await self._health.enter_graceful_shutdown()
 
+    def _query(self, request: Any) -> Rendered:
+        return formats.answer(asking.ask(self._store, request), request.format)
+
     def _declare(self, request: pb.DeclareRequest, _: str) -> pb.DeclareResponse:
-        analysis.check_defaults(request.analysis)
+        catalogue.check_defaults(flatten(request.analysis))
         return self._store.declare(request)
 
     def _create_token(self, request: pb.CreateTokenRequest) -> pb.CreateTokenResponse:
@@ -90,7 +91,7 @@ class Service:
 
     def _list_tokens(self, request: pb.ListTokensRequest) -> Rendered:
         table = self._store.tokens.listed()
-        return render.answer(Answer(f"the store has {count(len(table), 'token')}", table), request.format)
+        return formats.answer(Answer(f"the store has {count(len(table), 'token')}", table), request.format)
 
     async def _unary(self, method: str, function: Callable[[Any, str], Any], data: bytes, context: Context) -> Any:
         async with self._call(method, context) as token:

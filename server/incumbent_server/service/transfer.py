@@ -6,9 +6,10 @@ from pathlib import Path
 
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
-from incumbent_server.present import asking as analysis
+from incumbent_proto.messages import flatten
 from incumbent_server.present.answer import Answer
 from incumbent_server.present.tables import as_csv
+from incumbent_server.queries import catalogue
 from incumbent_server.store import Store, exports
 from incumbent_server.store.database import Session
 
@@ -63,7 +64,7 @@ class Spool(ExitStack):
     def commit(self, last: pb.ImportRequest, token: str) -> pb.ImportResponse:
         if self._archives and self._batches:
             raise InputError("one import brings either archives or batches")
-        analysis.check_defaults(last.commit.analysis)
+        catalogue.check_defaults(flatten(last.commit.analysis))
         return self._store.import_all(last, self._read(), self._archives.values(), token)
 
     def _read(self) -> Iterator[pb.RecordRequest]:

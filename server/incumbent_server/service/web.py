@@ -16,12 +16,10 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Route
 
 from incumbent_proto.errors import AccessError, Error, NotFoundError
-from incumbent_server.present import asking as analysis
-from incumbent_server.present import report
+from incumbent_server.present import asking, report_files
 from incumbent_server.present.answer import Answer
 from incumbent_server.present.pages import page
-from incumbent_server.present.report import Report
-from incumbent_server.queries.listings import overview
+from incumbent_server.present.report import Report, Section
 from incumbent_server.service import metrics
 from incumbent_server.service.calls import Calls
 from incumbent_server.store import listings
@@ -176,24 +174,24 @@ class Dashboard:
         return HTMLResponse(text)
 
     def _experiments(self, visit: Visit) -> str:
-        return visit.page("experiments", answer=overview(self._store))
+        return visit.page("experiments", answer=asking.overview(self._store))
 
     def _experiment(self, visit: Visit) -> str:
         snapshot = self._store.snapshot(visit.name)
         options = visit.options
         try:
             shown = Report(self._store, snapshot, options)
-            shown.verdict()
+            shown.add_verdict()
             if any(condition.startswith("instance=") for condition in options.get("where", ())):
                 shown.add("Traces", "Events")
             else:
-                shown.curves(every=False)
-                shown.instances(scatter=False)
+                shown.add_progress()
+                shown.add_instances()
             shown.add("Runs", "Runs", rows=100, chart=False, latest=100)
             sections = shown.finish()
         except Error as error:
-            sections = [report.Section("Verdict", None, str(error), leads=True)]
-        status = analysis.answer(self._store, snapshot, "Status", {})
+            sections = [Section("Verdict", None, str(error), leads=True)]
+        status = asking.answer(self._store, snapshot, "Status", {})
         current = [row for row in status.table.to_pylist() if row["latest"]]
         with self._store.database.read() as session:
             running = Answer("", listings.running(session, visit.name))
@@ -214,7 +212,7 @@ class Dashboard:
     def _run(self, visit: Visit) -> str:
         snapshot = self._store.snapshot(visit.name)
         run = visit.run
-        details = analysis.answer(self._store, snapshot, "Runs", {"run": run, "latest": 2})
+        details = asking.answer(self._store, snapshot, "Runs", {"run": run, "latest": 2})
         if len(details.table) != 1:
             raise NotFoundError(f"{run!r} is the start of more than one run's id")
         shown = Report(self._store, snapshot, visit.options)
@@ -222,4 +220,4 @@ class Dashboard:
         return visit.page("run", details=details, row=details.table.to_pylist()[0], trace=shown.finish()[0])
 
     def _report(self, visit: Visit) -> str:
-        return report.written(self._store, visit.name, visit.options)[1].decode()
+        return report_files.written(self._store, visit.name, visit.options)[1].decode()

@@ -5,33 +5,44 @@ from functools import cached_property
 
 import numpy as np
 
-from incumbent_proto.amounts import Amount, Clock, parse_amount
+from incumbent_proto.amounts import Amount, Clock
 from incumbent_proto.errors import InputError
+from incumbent_proto.statuses import PROOFS
 from incumbent_server.arrays import Flags, Floats, Groups, Ints, pieces
 from incumbent_server.stats import cuts
 from incumbent_server.store.traces import Series, TraceCache, Traces
-from incumbent_server.values.selection import Selection
-from incumbent_server.values.settings import Settings
+from incumbent_server.values.options import Cutting
+from incumbent_server.values.selection import RunSet
 
 CLOCKS: tuple[Clock, Clock] = ("seconds", "evaluations")
 
 
 class Cutter:
-    def __init__(self, cache: TraceCache, selection: Selection, settings: Settings) -> None:
-        self.selection, self.settings, self.runs = selection, settings, selection.runs
-        self._cache, self._snapshot = cache, selection.snapshot
-        self.sign = self._snapshot.instances.sign
-        self.cut = None if settings.at is None else parse_amount(settings.at, settings.clock)
+    """Every result has a row for each of the selection's runs. An invalid run has no events."""
+
+    def __init__(self, cache: TraceCache, selection: RunSet, cutting: Cutting) -> None:
+        self.selection, self.runs = selection, selection.runs
+        self.cut = cutting.at
+        self.sign = selection.snapshot.instances.sign
+        """For each instance."""
+        self._cache, self._cutting = cache, cutting
+
+    def cutting_at(self, cut: Amount) -> "Cutter":
+        """A cutter for the same runs. A share of the budget is on this one's clock."""
+        return Cutter(self._cache, self.selection, Cutting(at=cut, clock=self.clock))
 
     @cached_property
     def clock(self) -> Clock:
         """The cut's, or else the one asked for, or else the budget's, or else evaluations if every run counted them."""
         if self.cut and self.cut.unit != "share":
             return self.cut.unit
-        budgeted = (clock for clock in CLOCKS if not np.isnan(self.budgets(clock)).all())
-        counted = self.runs.evaluations[~np.isnan(self.runs.objective)]
-        fallback: Clock = "evaluations" if len(counted) and not np.isnan(counted).any() else "seconds"
-        return self.settings.clock or next(budgeted, fallback)
+        if self._cutting.clock:
+            return self._cutting.clock
+        for clock in CLOCKS:
+            if not np.isnan(self.budgets(clock)).all():
+                return clock
+        counts = self.runs.evaluations[~np.isnan(self.runs.objective)]
+        return "evaluations" if len(counts) and not np.isnan(counts).any() else "seconds"
 
     def budgets(self, clock: Clock) -> Floats:
         return self.runs.budget_seconds if clock == "seconds" else self.runs.budget_evaluations
@@ -56,7 +67,8 @@ class Cutter:
             horizons = smallest * self.cut.number
         else:
             horizons = np.full(len(smallest), self.cut.number)
-        if (beyond := horizons > smallest).any():
+        beyond = horizons > smallest
+        if beyond.any():
             run = int(np.flatnonzero(beyond & (self.budgets(clock) == smallest))[0])
             raise InputError(
                 f"the cut at {self.cut} is beyond the budget of {self._who(run)}, {Amount(smallest[run], clock)}"
@@ -73,6 +85,25 @@ class Cutter:
         times[self.runs.late] = np.inf
         return times
 
+    def limits(self, *, equal: bool = False) -> Floats:
+        """How long each run had to reach a target. With `equal`, all runs on an instance had its smallest budget."""
+        return self.horizons(self.clock) if self.cut or equal else self.budgets(self.clock)
+
+    def hit_times(self, targets: Floats | None, limits: Floats) -> Floats:
+        """When each run hit each column of target costs, or with None made a proof. Past its limit, that is never."""
+        if targets is None:
+            proven, lengths = self.runs.have(*PROOFS) & ~self.runs.late, self.lengths(self.clock)
+            self.need_clock(self.clock, proven & np.isnan(lengths))
+            times = np.where(proven, lengths, np.inf)[:, None]
+        else:
+            times = self.times_to(self.clock, targets)
+        times[times > limits[:, None]] = np.inf
+        return times
+
+    def spent(self, limits: Floats) -> Floats:
+        """How long each run ran within its limit, which is what a miss costs."""
+        return np.fmin(self.lengths(self.clock), limits)
+
     def areas(self, clock: Clock, horizons: Floats, height: Callable[[Floats, Floats], Floats], best: Floats) -> Floats:
         """The integral of `height(cost, reference cost)` up to each run's horizon."""
         result = horizons.copy()
@@ -85,7 +116,9 @@ class Cutter:
         return result
 
     def need_clock(self, clock: Clock, lacking: Flags | Ints) -> None:
-        if len(runs := np.arange(len(self.runs))[lacking]):
+        """Refuse to go on if any run is `lacking` the clock."""
+        runs = np.arange(len(self.runs))[lacking]
+        if len(runs):
             raise InputError(f"{self._who(runs[0])} did not report {clock}, so it cannot be measured on that clock")
 
     def _cut(self, function: Callable[..., Floats], clock: Clock, needles: Floats, series: Series) -> Floats:
@@ -98,12 +131,13 @@ class Cutter:
 
     def _blocks(self, clock: Clock, series: Series) -> Iterator[tuple[Ints, Ints, Traces]]:
         (valid,) = np.nonzero(~self.runs.have("invalid"))
-        for indexes, places, traces in self._cache.blocks(self._snapshot, self.runs.take(valid), clock, series):
+        blocks = self._cache.blocks(self.selection.snapshot, self.runs.take(valid), clock, series)
+        for indexes, places, traces in blocks:
             ends = traces.offsets[places + 1]
             filled = ends > traces.offsets[places]
             self.need_clock(clock, valid[indexes][filled][np.isnan(traces.time[ends[filled] - 1])])
             yield valid[indexes], places, traces
 
     def _who(self, run: int) -> str:
-        instance = self._snapshot.instances.names[self.runs.instance[run]]
+        instance = self.selection.snapshot.instances.names[self.runs.instance[run]]
         return f"{self.selection.labels[self.selection.solver[run]]} on {instance}"

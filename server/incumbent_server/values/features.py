@@ -1,5 +1,6 @@
 """Choosing and grouping instances by their features."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from incumbent_proto.conditions import parse_condition
 from incumbent_proto.errors import InputError, NotFoundError, suggest
 from incumbent_server.arrays import Flags, Ints
 from incumbent_server.store.snapshot import Instances
-from incumbent_server.values.settings import Settings, split
+from incumbent_server.values.options import Grouping
 
 
 def feature(instances: Instances, name: str) -> list[Any]:
@@ -19,13 +20,14 @@ def feature(instances: Instances, name: str) -> list[Any]:
         raise NotFoundError(
             f"no instance has the feature {name!r:.60}; {suggest(name, ['instance', *instances.features])}"
         )
-    values = [None if value != value else value for value in instances.features[name]]
-    if (kinds := set(map(type, values)) - {type(None)}) <= {int, float} or kinds == {bool}:
+    values = [None if value != value else value for value in instances.features[name]]  # NaN differs from itself.
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} or kinds == {bool}:
         return values
     return [None if value is None else str(value) for value in values]
 
 
-def matching(instances: Instances, conditions: list[str]) -> Flags:
+def matching(instances: Instances, conditions: Iterable[str]) -> Flags:
     """The instances that meet every condition. One without the feature meets none."""
     chosen = np.ones(len(instances.names), dtype=bool)
     for condition in conditions:
@@ -52,31 +54,36 @@ class Partition(NamedTuple):
     """The features' values in each part, ascending."""
 
     def columns(self, parts: Any) -> dict[str, list[Any]]:
+        """Each feature's value in each of these parts."""
         keys = [self.keys[part] for part in np.asarray(parts).tolist()] if self.names else []
         return {name: [key[place] for key in keys] for place, name in enumerate(self.names)}
 
+    def values_in(self, part: int) -> dict[str, Any]:
+        return dict(zip(self.names, self.keys[part], strict=True))
+
 
 def partition(instances: Instances, names: list[str]) -> Partition:
+    """Instances are in one part if they have the same values of these features."""
     if not names:
         return Partition(np.zeros(len(instances.names), dtype=int), [], [()])
     keys = list(zip(*(feature(instances, name) for name in names), strict=True))
-    lacking = any(None in key for key in keys)
-    ordered = sorted(dict.fromkeys(keys), key=(lambda key: [(each is None, each) for each in key]) if lacking else None)
+    some_lack_one = any(None in key for key in keys)
+    ordered = sorted(dict.fromkeys(keys), key=_missing_last if some_lack_one else None)
     place = {key: index for index, key in enumerate(ordered)}
     return Partition(np.array([place[key] for key in keys], dtype=int), names, ordered)
 
 
-def groups(instances: Instances, settings: Settings) -> Partition:
-    """The groups of `--by` and `--per-instance`."""
-    names = [name for name in split(settings.by) if name != "version"] + ["instance"] * settings.per_instance
-    return partition(instances, list(dict.fromkeys(names)))
-
-
-def families(instances: Instances, settings: Settings, used: Ints) -> Ints:
-    """The unit of each instance: its family, or else itself."""
-    if settings.unit in (None, "instance"):
+def families(instances: Instances, grouping: Grouping, used: Ints) -> Ints:
+    """The unit of each instance: its family, or else itself. Each of the `used` instances must have one."""
+    if grouping.unit is None or grouping.unit == "instance":
         return np.arange(len(instances.names))
-    parts = partition(instances, [str(settings.unit)])
-    if parts.keys[-1] == (None,) and len(lacking := used[parts.part[used] == len(parts.keys) - 1]):
-        raise InputError(f"the instance {instances.names[lacking[0]]!r} lacks {settings.unit!r}, which --unit needs")
+    parts = partition(instances, [grouping.unit])
+    in_last_part = used[parts.part[used] == len(parts.keys) - 1]
+    if parts.keys[-1] == (None,) and len(in_last_part):
+        name = instances.names[in_last_part[0]]
+        raise InputError(f"the instance {name!r} lacks {grouping.unit!r}, which --unit needs")
     return parts.part
+
+
+def _missing_last(key: tuple[Any, ...]) -> list[tuple[bool, Any]]:
+    return [(value is None, value) for value in key]

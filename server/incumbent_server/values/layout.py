@@ -6,18 +6,12 @@ import numpy as np
 
 from incumbent_proto import limits
 from incumbent_proto.errors import InputError
-from incumbent_proto.text import count
 from incumbent_server.arrays import Floats, Groups, Ints
 from incumbent_server.stats.describe import nested_means
 from incumbent_server.values import features
-from incumbent_server.values.selection import Selection
-from incumbent_server.values.settings import Settings, split
-
-
-def numbered(outer: Ints, inner: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct pairs in order. Returns each element's number, and an element for each number."""
-    _, first, index = np.unique(outer * (inner.max(initial=0) + 1) + inner, return_index=True, return_inverse=True)
-    return index, first
+from incumbent_server.values.notes import Unit
+from incumbent_server.values.options import Grouping
+from incumbent_server.values.selection import RunSet
 
 
 class Layout:
@@ -26,57 +20,66 @@ class Layout:
     With one family, the instances are the units. With one instance, the runs are.
     """
 
-    def __init__(self, selection: Selection, settings: Settings) -> None:
-        self.selection, self._by_version = selection, "version" in split(settings.by)
+    def __init__(self, selection: RunSet, grouping: Grouping) -> None:
+        self.selection, self.grouping = selection, grouping
         instance, known = selection.runs.instance, selection.snapshot.instances
-        self.parts = features.groups(known, settings)
-        self.row, first = numbered(self.parts.part[instance], selection.solver)
-        self.part, self.solver = self.parts.part[instance[first]], selection.solver[first]
-        self.runs = np.bincount(self.row)
-        self.instances = self.distinct(instance)
-        family = features.families(known, settings, selection.instances)[instance]
-        cell_key = np.where(self.instances[self.row] > 1, instance, np.arange(len(instance)))
-        unit_key = np.where(self.distinct(family)[self.row] > 1, family, cell_key)
-        cell, cell_run = numbered(self.row, cell_key)
-        self.unit, unit_run = numbered(self.row, unit_key)
-        self.levels = [cell, self.unit[cell_run], self.row[unit_run]]
-        """Runs into cells, cells into units, units into rows."""
-        self.units = np.bincount(self.levels[2])
-        self.unit_name = "instances" if settings.unit is None else f"values of {settings.unit}"
-        if (self.instances == 1).all():
-            self.unit_name = "runs"
-        elif (self.units == self.instances).all():
-            self.unit_name = "instances"
+        self.parts = features.partition(known, grouping.features)
+        self.row_of_run, first_run = numbered(self.parts.part[instance], selection.solver)
+        self.part_of_row = self.parts.part[instance[first_run]]
+        self.solver_of_row = selection.solver[first_run]
+        self.runs_in_row = np.bincount(self.row_of_run)
+        self.instances_in_row = self._distinct(instance)
+
+        family = features.families(known, grouping, selection.instances)[instance]
+        cell_key = np.where(self.instances_in_row[self.row_of_run] > 1, instance, np.arange(len(instance)))
+        unit_key = np.where(self._distinct(family)[self.row_of_run] > 1, family, cell_key)
+        self.cell_of_run, run_of_cell = numbered(self.row_of_run, cell_key)
+        self.unit_of_run, run_of_unit = numbered(self.row_of_run, unit_key)
+        self.unit_of_cell = self.unit_of_run[run_of_cell]
+        self.row_of_unit = self.row_of_run[run_of_unit]
+        self.units_in_row = np.bincount(self.row_of_unit)
 
     def __len__(self) -> int:
-        return len(self.runs)
+        return len(self.runs_in_row)
+
+    @property
+    def levels(self) -> list[Ints]:
+        """Runs into cells, cells into units, and units into rows."""
+        return [self.cell_of_run, self.unit_of_cell, self.row_of_unit]
+
+    @property
+    def unit(self) -> Unit:
+        if (self.instances_in_row == 1).all():
+            return Unit("runs")
+        if self.grouping.unit is None or (self.units_in_row == self.instances_in_row).all():
+            return Unit("instances")
+        return Unit("families", self.grouping.unit)
 
     def check_effort(self, resamples: int, points: int = 1) -> None:
-        """Refuse more resampling than is done in about a minute."""
-        sizes = self.units[self.units > 2]
-        drawn = resamples * float(
-            (sizes * points / 20 + 5 * points if points > 1 else np.minimum(sizes, 200) + 20).sum()
-        )
-        if drawn > limits.RESAMPLED_VALUES:
+        """Refuse more resampling than is done in about a minute. The costs are in values drawn, as measured."""
+        sizes = self.units_in_row[self.units_in_row > 2]
+        costs = sizes * points / 20 + 5 * points if points > 1 else np.minimum(sizes, 200) + 20
+        if resamples * float(costs.sum()) > limits.RESAMPLED_VALUES:
             raise InputError(
                 f"{resamples:,} resamples for each of {len(self):,} rows are past the limit; lower --resamples, "
                 "or use --where"
             )
 
-    def distinct(self, keys: Ints) -> Ints:
-        """How many different keys the runs of each row have."""
-        return np.bincount(self.row[numbered(self.row, keys)[1]])
-
     def by_run(self, values: Floats) -> Groups:
-        return Groups.sorted(values, self.row, len(self))
+        """For each row, the values of its runs."""
+        return Groups.sorted(values, self.row_of_run, len(self))
 
     def by_unit(self, values: Floats) -> Groups:
         """For each row, the means of its units."""
-        return Groups.sorted(nested_means(self.levels[:2], values), self.levels[2], len(self))
+        return Groups.sorted(nested_means([self.cell_of_run, self.unit_of_cell], values), self.row_of_unit, len(self))
+
+    def members(self) -> list[Ints]:
+        """For each row, the indexes of its runs."""
+        return np.split(np.argsort(self.row_of_run, kind="stable"), np.cumsum(self.runs_in_row)[:-1])
 
     def unit_matrix(self, values: Floats) -> Floats:
         """The mean of each unit, for each column of a matrix with a row for each run."""
-        for level in self.levels[:2]:
+        for level in (self.cell_of_run, self.unit_of_cell):
             values = sum_by(level, values)
             if len(values) < len(level):
                 values /= np.bincount(level)[:, None]
@@ -84,17 +87,27 @@ class Layout:
 
     def split(self, units: Floats) -> list[Floats]:
         """A matrix with a row for each unit, as one matrix for each row of the answer."""
-        return np.split(units, np.cumsum(self.units)[:-1])
+        return np.split(units, np.cumsum(self.units_in_row)[:-1])
 
-    def keys(self, rows: Ints | None = None) -> dict[str, list[Any]]:
-        """The columns that say what each row is about."""
-        rows = np.arange(len(self)) if rows is None else rows
-        selection, solvers = self.selection, self.solver[rows].tolist()
+    def keys(self, rows: Ints) -> dict[str, list[Any]]:
+        """The columns that say what each of these rows is about."""
+        selection, solvers = self.selection, self.solver_of_row[rows].tolist()
         columns = {"solver": [selection.labels[solver] for solver in solvers]}
-        if self._by_version:
+        if self.grouping.by_version:
             versions = [selection.snapshot.versions[selection.versions[solver]] for solver in solvers]
-            columns = {"solver": [v.solver for v in versions], "version": [v.version for v in versions]}
-        return with_features(self.parts.columns(self.part[rows]), columns)
+            columns = {"solver": [each.solver for each in versions], "version": [each.version for each in versions]}
+        return with_features(self.parts.columns(self.part_of_row[rows]), columns)
+
+    def _distinct(self, keys: Ints) -> Ints:
+        """How many different keys the runs of each row have."""
+        _, representatives = numbered(self.row_of_run, keys)
+        return np.bincount(self.row_of_run[representatives])
+
+
+def numbered(outer: Ints, inner: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct pairs in order. Returns each element's number, and an element for each number."""
+    _, first, index = np.unique(outer * (inner.max(initial=0) + 1) + inner, return_index=True, return_inverse=True)
+    return index, first
 
 
 def sum_by(group: Ints, values: Floats) -> Floats:
@@ -105,7 +118,7 @@ def sum_by(group: Ints, values: Floats) -> Floats:
     if sizes.max() == 1:
         return values
     with np.errstate(invalid="ignore"):
-        if sizes.min() == sizes.max():  # Several times as fast.
+        if sizes.min() == sizes.max():  # This is several times as fast.
             sums: Floats = values.reshape(len(sizes), -1, values.shape[1]).sum(axis=1)
             return sums
         return np.add.reduceat(values, np.cumsum(sizes) - sizes, axis=0)
@@ -114,14 +127,3 @@ def sum_by(group: Ints, values: Floats) -> Floats:
 def with_features(values: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
     """Features, and then columns. A feature gives way to a column of its name."""
     return {f"feature_{name}" if name in columns else name: value for name, value in values.items()} | columns
-
-
-def design_text(sizes: Ints, instances: int) -> str:
-    """Like "30 instances, one run each", from the number of runs in each cell."""
-    low, high = int(sizes.min()), int(sizes.max())
-    runs = f"{low} to {high} runs" if low < high else "one run" if low == 1 else count(low, "run")
-    return f"{count(instances, 'instance')}, {runs} each"
-
-
-def cell_sizes(selection: Selection) -> Ints:
-    return np.bincount(numbered(selection.solver, selection.runs.instance)[0])

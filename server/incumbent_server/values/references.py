@@ -1,19 +1,20 @@
 """The value that each instance is measured against."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from incumbent_proto.text import count
-from incumbent_server.arrays import Floats
-from incumbent_server.present.answer import listing
+from incumbent_server.arrays import Flags, Floats
 from incumbent_server.store.snapshot import Runs, Snapshot
-from incumbent_server.values.selection import Selection
-from incumbent_server.values.settings import Settings
+from incumbent_server.values.notes import Caveat, LeftOut, Note
+from incumbent_server.values.selection import RunSet
 
 _USUAL_GAP = 2e-4
 """Above the relative gap at which MIP solvers stop by default."""
 
 
 def final_costs(runs: Runs, sign: Floats) -> Floats:
+    """Infinite for a run with no solution, or an invalid one."""
     return np.where(runs.have("invalid"), np.inf, np.fmin(runs.objective * sign[runs.instance], np.inf))
 
 
@@ -26,53 +27,53 @@ def found_costs(snapshot: Snapshot) -> Floats:
 
 def best_costs(snapshot: Snapshot) -> Floats:
     """The best-known value of each instance, or else the best found, as a cost. NaN if there is neither."""
-    known, found = snapshot.instances.best_known * snapshot.instances.sign, found_costs(snapshot)
+    known = snapshot.instances.best_known * snapshot.instances.sign
+    found = found_costs(snapshot)
     return np.where(np.isnan(known) & np.isfinite(found), found, known)
 
 
-def explained(selection: Selection, settings: Settings) -> Selection:
-    """With notes on where the references come from, and on runs that beat them."""
+def notes_on_references(selection: RunSet, tolerance: float) -> Iterator[Note]:
+    """Where the references come from, and which runs beat them."""
     instances, runs = selection.snapshot.instances, selection.runs
-    if unknown := int(np.isnan(instances.best_known[selection.instances]).sum()):
-        which = "" if unknown == len(selection.instances) else f" on {count(unknown, 'instance')}"
-        selection = selection.noting(f"With no best-known value{which}, the reference is the best that any run found.")
+    unknown = int(np.isnan(instances.best_known[selection.instances]).sum())
+    if unknown == len(selection.instances):
+        yield Note(Caveat.NO_BEST_KNOWN)
+    elif unknown:
+        yield Note(Caveat.SOME_WITHOUT_BEST_KNOWN, number=unknown)
     known = (instances.best_known * instances.sign)[runs.instance]
-    if (beaten := final_costs(runs, instances.sign) < known - settings.tolerance * np.abs(known)).any():
-        solvers = listing(selection.labels[solver] for solver in np.unique(selection.solver[beaten]))
-        where = listing(selection.names(np.unique(runs.instance[beaten])))
-        selection = selection.noting(f"{solvers} beat the best-known value of {where}: a record, or an error.")
-    return selection
+    is_record = final_costs(runs, instances.sign) < known - tolerance * np.abs(known)
+    if is_record.any():
+        yield selection.note_on(Caveat.BEST_KNOWN_BEATEN, is_record)
 
 
-def solvable(selection: Selection) -> Selection:
-    """Without the instances that have no optimum to approach."""
-    snapshot = selection.snapshot
-    unbounded, infeasible = (
-        np.bincount(runs.instance[runs.have(proof)], minlength=len(snapshot.instances.names)) > 0
-        # No solution can refute a claim of unboundedness, so it is taken only from the selected solvers.
-        for runs, proof in ((selection.runs, "unbounded"), (snapshot.runs, "infeasible"))
-    )
-    selection = selection.without(unbounded, "proven unbounded")
-    return selection.without(infeasible & np.isinf(found_costs(snapshot)), "proven infeasible")
-
-
-def doubted(selection: Selection) -> Selection:
-    """With notes on proofs that prove less than others do."""
+def notes_on_proofs(selection: RunSet) -> Iterator[Note]:
+    """The proofs that prove less than others do, or that other runs contradict."""
     snapshot, runs = selection.snapshot, selection.runs
     found = found_costs(snapshot)[runs.instance]
-    best = np.fmin(best_costs(snapshot)[runs.instance], found)
-    optimal, costs = runs.have("optimal"), final_costs(runs, snapshot.instances.sign)
+    best = np.fmin((snapshot.instances.best_known * snapshot.instances.sign)[runs.instance], found)
+    costs = final_costs(runs, snapshot.instances.sign)
     with np.errstate(invalid="ignore"):
-        loose = optimal & np.isfinite(costs) & (costs - best > _USUAL_GAP * np.maximum(np.abs(best), 1))
-    has_optimum = np.isin(runs.instance, snapshot.runs.instance[snapshot.runs.have("optimal")])
-    solved = np.isfinite(found) & ~has_optimum
-    for doubtful, text in (
-        (loose, "as optimal a value that is worse than the best known on {}: a loose gap, or a false proof"),
-        (has_optimum & runs.have("unbounded", "infeasible"), "that {} has no optimum, and another run that it has"),
-        (solved & runs.have("infeasible"), "that {} is infeasible, although a run reported a solution"),
-    ):
+        is_far_off = np.isfinite(costs) & (costs - best > _USUAL_GAP * np.maximum(np.abs(best), 1))
+    has_optimum = _claimed(snapshot, snapshot.runs, "optimal")[runs.instance]
+    doubts = {
+        Caveat.LOOSE_PROOF: runs.have("optimal") & is_far_off,
+        Caveat.OPTIMUM_DISPUTED: runs.have("unbounded", "infeasible") & has_optimum,
+        Caveat.INFEASIBILITY_DISPUTED: runs.have("infeasible") & np.isfinite(found) & ~has_optimum,
+    }
+    for kind, doubtful in doubts.items():
         if doubtful.any():
-            solvers = listing(selection.labels[solver] for solver in np.unique(selection.solver[doubtful]))
-            where = listing(selection.names(np.unique(runs.instance[doubtful])))
-            selection = selection.noting(f"{solvers} claimed {text.format(where)}. Each claim counts as a proof.")
-    return selection
+            yield selection.note_on(kind, doubtful)
+
+
+def solvable(selection: RunSet) -> RunSet:
+    """The runs without the instances that have no optimum to approach."""
+    snapshot = selection.snapshot
+    # No solution can refute a claim of unboundedness, so it is taken only from the selected solvers.
+    unbounded = _claimed(snapshot, selection.runs, "unbounded")
+    infeasible = _claimed(snapshot, snapshot.runs, "infeasible") & np.isinf(found_costs(snapshot))
+    return selection.without(unbounded, LeftOut.UNBOUNDED).without(infeasible, LeftOut.INFEASIBLE)
+
+
+def _claimed(snapshot: Snapshot, runs: Runs, proof: str) -> Flags:
+    """The instances on which one of the runs claims the proof."""
+    return np.bincount(runs.instance[runs.have(proof)], minlength=len(snapshot.instances.names)) > 0

@@ -1,28 +1,33 @@
 """Which runs a question is about."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 
 import numpy as np
 
-from incumbent_proto.errors import InputError, NotFoundError, suggest
-from incumbent_proto.text import count
+from incumbent_proto.errors import NotFoundError
+from incumbent_proto.text import listing
 from incumbent_server.arrays import Flags, Ints
-from incumbent_server.present.answer import listing
 from incumbent_server.store.snapshot import Runs, Snapshot
 from incumbent_server.values import features
-from incumbent_server.values.settings import Settings, split
+from incumbent_server.values.notes import Caveat, LeftOut, Note, NothingLeftError, Tally
+from incumbent_server.values.options import ValueOptions
+from incumbent_server.values.solvers import Solvers
 
 
 @dataclass(frozen=True)
-class Selection:
+class RunSet:
+    """The runs that a question is about, and notes on those that were left out."""
+
     snapshot: Snapshot
     labels: list[str]
     """What each solver is called in the answer."""
     versions: list[int]
+    """Each solver's place among the snapshot's versions."""
     runs: Runs
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @cached_property
     def solver(self) -> Ints:
@@ -36,146 +41,123 @@ class Selection:
         return np.flatnonzero(np.bincount(self.runs.instance))
 
     @cached_property
+    def cells(self) -> tuple[Ints, Ints]:
+        """A cell is one solver's runs on one instance. This is the instance of each, and its number of runs."""
+        size = len(self.snapshot.instances.names)
+        keys = np.sort(self.solver * size + self.runs.instance)
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        return keys[starts] % size, np.diff(starts, append=len(keys))
+
+    @cached_property
     def looks_early(self) -> bool:
         """Whether the runs at hand may depend on their own results: the plan is unfinished, or stops when decided."""
         known = self.snapshot.versions
-        return all(known[index].planned for index in self.versions) and any(
-            known[index].stopping or len(self.snapshot.missing(index)) for index in self.versions
-        )
+        if not all(known[index].planned for index in self.versions):
+            return False
+        return any(known[index].stopping or len(self.snapshot.missing(index)) for index in self.versions)
 
     def names(self, instances: Ints) -> list[str]:
         return [self.snapshot.instances.names[instance] for instance in instances.tolist()]
 
-    def noting(self, *notes: str) -> "Selection":
-        return replace(self, notes=(*self.notes, *notes))
+    def note_on(self, kind: Enum, runs: Flags) -> Note:
+        """A note that names the solvers and the instances of some runs, and counts each solver's."""
+        solvers, counts = np.unique(self.solver[runs], return_counts=True)
+        return Note(
+            kind,
+            solvers=tuple(self.labels[solver] for solver in solvers.tolist()),
+            counts=tuple(counts.tolist()),
+            instances=tuple(self.names(np.unique(self.runs.instance[runs]))),
+        )
 
-    def without(self, instances: Flags, why: str) -> "Selection":
-        """Leave out some instances for every solver, and say so."""
-        if not len(dropped := self.instances[instances[self.instances]]):
+    def noting(self, *notes: Note) -> "RunSet":
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    def without(self, instances: Flags, why: LeftOut, solvers: Sequence[str] = ()) -> "RunSet":
+        """Leave out some instances for every solver, and say so. `solvers` are those that are the cause."""
+        dropped = self.instances[instances[self.instances]]
+        if not len(dropped):
             return self
-        note = f"Left out {count(len(dropped), 'instance')} {why}: {listing(self.names(dropped))}."
+        note = Note(why, solvers=tuple(solvers), instances=tuple(self.names(dropped)))
         if len(dropped) == len(self.instances):
-            raise NotFoundError(f"no instance is left to answer about. {note}")
+            raise NothingLeftError(note)
         return replace(self, runs=self.runs.take(~instances[self.runs.instance])).noting(note)
 
-    def shared(self) -> "Selection":
+    def shared(self) -> "RunSet":
         """Only the instances that every solver has run."""
-        size = len(self.snapshot.instances.names)
-        cells = np.sort(self.solver * size + self.runs.instance)
-        ran = np.bincount(cells[np.diff(cells, prepend=-1) > 0] % size, minlength=size)
-        return self.without(ran < len(self.labels), "that not every solver has run")
+        solvers_on = np.bincount(self.cells[0], minlength=len(self.snapshot.instances.names))
+        return self.without(solvers_on < len(self.labels), LeftOut.NOT_RUN_BY_ALL)
 
 
-class Solvers:
-    """Finds the versions that names mean."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._versions = snapshot.versions
-        self.history: dict[str, list[int]] = defaultdict(list)
-        """Each solver's versions, oldest first."""
-        for index, version in enumerate(snapshot.versions):
-            self.history[version.solver].append(index)
-
-    def labels(self, given: list[str]) -> list[str]:
-        """Names as given, split at commas unless a solver has such a name."""
-        whole = [[name] if self.solver(name) in self.history else split([name]) for name in given]
-        if not all(whole):
-            raise InputError("a solver's name is empty; leave the option out to mean all solvers")
-        return list(dict.fromkeys(name for names in whole for name in names))
-
-    def solver(self, label: str) -> str:
-        parts = label.split("@")
-        names = ("@".join(parts[:size]) for size in range(len(parts), 0, -1))
-        return next((name for name in names if name in self.history and "," not in label[len(name) :]), label)
-
-    def find(self, label: str) -> int:
-        """A bare name is the version declared last, and `@previous` the one before. A version may be abbreviated."""
-        if (name := self.solver(label)) not in self.history:
-            name = name.rpartition("@")[0] or name
-            raise NotFoundError(f"there is no solver {name!r:.100}; {suggest(name, self.history)}")
-        recent = sorted(self.history[name], key=lambda index: self._versions[index].last_declared)
-        if name == label:
-            return recent[-1]
-        wanted, known = label[len(name) + 1 :], {self._versions[index].version: index for index in recent}
-        found = (
-            [index for version, index in known.items() if version == wanted]
-            or [index for version, index in known.items() if version.startswith(f"{wanted}+")]
-            or [index for version, index in known.items() if len(wanted) > 3 and version.startswith(wanted)]
-            or (recent[-2:-1] if wanted == "previous" else [])
-        )
-        if len(found) != 1:
-            raise NotFoundError(f"{label!r:.100} must name one version of {name!r}, which has {listing(known, 8)}")
-        return found[0]
-
-    def every(self, labels: list[str]) -> list[int]:
-        """The versions that labels name, where a bare name, or no label at all, means all of them."""
-        found = (
-            self.history[label] if label in self.history else [self.find(label)] for label in labels or self.history
-        )
-        return list(dict.fromkeys(index for indexes in found for index in indexes))
-
-
-def select(snapshot: Snapshot, settings: Settings, named: list[str] | None = None) -> Selection:
+def select(snapshot: Snapshot, options: ValueOptions, named: Sequence[str] = ()) -> RunSet:
     """The runs that count. `named` solvers stand in for `--solvers`."""
-    solvers, known = Solvers(snapshot), snapshot.versions
-    labels = named or solvers.labels(settings.solvers)
-    chosen: dict[int, str] = {}
-    if "version" in split(settings.by):
-        chosen = {index: f"{known[index].solver}@{known[index].version}" for index in solvers.every(labels)}
-    else:
-        for label in labels or list(solvers.history):
-            chosen.setdefault(solvers.find(label), label)
-    wanted = features.matching(snapshot.instances, settings.where)
-    attempts = snapshot.attempts.take(
-        np.isin(snapshot.attempts.version, list(chosen)) & wanted[snapshot.attempts.instance]
-    )
+    solvers, where = Solvers(snapshot), options.selecting.where
+    asked = named or solvers.labels(options.selecting.solvers)
+    labels = _labelled_versions(snapshot, solvers, asked, by_version=options.grouping.by_version)
+    is_wanted = features.matching(snapshot.instances, where)[snapshot.attempts.instance]
+    attempts = snapshot.attempts.take(is_wanted & np.isin(snapshot.attempts.version, list(labels)))
     runs = attempts.take(attempts.counted)
     if not len(runs):
-        which = f" on instances with {' and '.join(settings.where)}" if settings.where else " yet"
-        whose = listing(chosen.values()) or f"the experiment {snapshot.definition.name!r}"
+        which = f" on instances with {' and '.join(where)}" if where else " yet"
+        whose = listing(labels.values()) or f"the experiment {snapshot.definition.name!r}"
         raise NotFoundError(f"there are no runs of {whose}{which}")
 
     notes = []
     have_run = set(np.unique(runs.version).tolist())
-    if idle := [label for index, label in chosen.items() if index not in have_run]:
-        if labels and "version" not in split(settings.by):
+    if idle := tuple(label for version, label in labels.items() if version not in have_run):
+        if asked and not options.grouping.by_version:
             raise NotFoundError(f"there are no runs of {listing(idle)} to answer with; see `incumbent status`")
-        notes.append(f"Left out {listing(idle)}: no runs of the version asked for.")
-    for index, label in chosen.items():
-        if passed := [known[other].version for other in solvers.history.get(label, []) if other not in chosen]:
-            notes.append(f"{label} is version {known[index].version}; passed over {listing(passed[::-1])}.")
-    chosen = {index: label for index, label in chosen.items() if index in have_run}
-    notes += _remarks(snapshot, attempts, chosen)
-    return Selection(snapshot, list(chosen.values()), list(chosen), runs, tuple(notes))
+        notes.append(Note(LeftOut.NO_RUNS, solvers=idle))
+    notes += _versions_passed_over(snapshot, solvers, labels)
+    labels = {version: label for version, label in labels.items() if version in have_run}
+    notes += _tallies(snapshot, attempts, labels)
+    return RunSet(snapshot, list(labels.values()), list(labels), runs, tuple(notes))
 
 
-def _remarks(snapshot: Snapshot, attempts: Runs, labels: dict[int, str]) -> list[str]:
+def runs_not_made(snapshot: Snapshot, version: int) -> int:
+    """How many of a version's planned runs are still to come. A race that has stopped will make none."""
+    return 0 if snapshot.stopped(version) else len(snapshot.missing(version))
+
+
+def counting(kind: Enum, counts: dict[str, int]) -> Iterator[Note]:
+    """A note on the solvers whose count is not zero, if there are any."""
+    if some := {label: number for label, number in counts.items() if number}:
+        yield Note(kind, solvers=tuple(some), counts=tuple(some.values()))
+
+
+def _labelled_versions(
+    snapshot: Snapshot, solvers: Solvers, asked: Sequence[str], *, by_version: bool
+) -> dict[int, str]:
+    known = snapshot.versions
+    if by_version:
+        return {version: f"{known[version].solver}@{known[version].version}" for version in solvers.every(asked)}
+    labels: dict[int, str] = {}
+    for label in asked or list(solvers.history):
+        labels.setdefault(solvers.find(label), label)
+    return labels
+
+
+def _versions_passed_over(snapshot: Snapshot, solvers: Solvers, labels: dict[int, str]) -> Iterator[Note]:
+    """Each note's names are the version that was taken, and then the others, newest first."""
+    for version, label in labels.items():
+        if passed := [other for other in solvers.history.get(label, []) if other not in labels]:
+            names = tuple(snapshot.versions[each].version for each in (version, *reversed(passed)))
+            yield Note(Caveat.VERSIONS_PASSED_OVER, solvers=(label,), names=names)
+
+
+def _tallies(snapshot: Snapshot, attempts: Runs, labels: dict[int, str]) -> Iterator[Note]:
     counted, design = attempts.counted, snapshot.definition.design
-    checks = bool(design and design.fixed.get("instances.problem", "none") != "none")
+    has_verifier = design is not None and design.fixed.get("instances.problem", "none") != "none"
+    has_result = attempts.have("finished", "optimal") & ~np.isnan(attempts.objective)
     kinds = {
-        "Crashed, and counted with the last incumbent": counted & attempts.have("crashed"),
-        "Failed verification, and counted as no solution": counted & attempts.have("invalid"),
-        "Reported only after the budget, and counted at the budget as late": counted & attempts.late,
-        "Reported something that could not be read, so a result may be missing (see `runs`)": counted & attempts.unread,
-        "Repeated an earlier run's seed, and not counted": ~counted & ~attempts.have("running", "interrupted"),
-        "Not verified, for lack of a solution": counted
-        & checks
-        & ~attempts.verified
-        & attempts.have("finished", "optimal")
-        & ~np.isnan(attempts.objective),
-        "Still running, and not counted": attempts.have("running"),
+        Tally.CRASHED: counted & attempts.have("crashed"),
+        Tally.INVALID: counted & attempts.have("invalid"),
+        Tally.LATE: counted & attempts.late,
+        Tally.UNREAD: counted & attempts.unread,
+        Tally.REPEATED_SEED: ~counted & ~attempts.have("running", "interrupted"),
+        Tally.UNVERIFIED: counted & has_result & ~attempts.verified & has_verifier,
+        Tally.RUNNING: attempts.have("running"),
     }
-    tallies = {
-        text: np.bincount(attempts.version[flags], minlength=len(snapshot.versions)) for text, flags in kinds.items()
-    }
-    tallies["Planned, and not made yet"] = np.array(
-        [
-            len(snapshot.missing(index)) if index in labels and not snapshot.stopped(index) else 0
-            for index in range(len(snapshot.versions))
-        ]
-    )
-    return [
-        f"{text}: {listing(parts)}."
-        for text, tally in tallies.items()
-        if (parts := [f"{count(tally[index], 'run')} of {label}" for index, label in labels.items() if tally[index]])
-    ]
+    for kind, flags in kinds.items():
+        tally = np.bincount(attempts.version[flags], minlength=len(snapshot.versions))
+        yield from counting(kind, {label: int(tally[version]) for version, label in labels.items()})
+    yield from counting(Tally.NOT_MADE, {label: runs_not_made(snapshot, version) for version, label in labels.items()})

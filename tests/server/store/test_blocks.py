@@ -11,7 +11,7 @@ from pytest import approx
 from incumbent_proto import pb
 from incumbent_proto.messages import EVENT
 from incumbent_server import arrays
-from incumbent_server.present import asking as analysis
+from incumbent_server.present import asking
 from incumbent_server.service import transfer
 from incumbent_server.store import Store, archives, events, exports
 from incumbent_server.values.layout import sum_by
@@ -52,7 +52,7 @@ def store(tmp_path, monkeypatch):
 
 
 def ask(store, query, name="e", **options):
-    return analysis.answer(store, store.snapshot(name), query, options).table.to_pylist()
+    return asking.answer(store, store.snapshot(name), query, options).table.to_pylist()
 
 
 def listed(store, name, **options):

@@ -6,7 +6,7 @@ from incumbent_server.present.answer import Answer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import Rows, Spec, axis, category, distinct, layer, styles, values_of
 from incumbent_server.present.charts.intervals import first_rows, fit_axis, interval_layers
-from incumbent_server.values.settings import parse_size
+from incumbent_server.values.options import Size
 
 _NO_EFFECT = {"ratio": 1.0, "difference": 0.0, "superiority": 0.5}
 
@@ -46,9 +46,7 @@ def _margins(method: Spec) -> dict[str, list[float]]:
     """Return the ends of the margin, under the effect on whose scale it lies."""
     if not method.get("margin"):
         return {}
-    size, is_relative = parse_size("margin", method["margin"])
-    if not size:
-        return {}
+    size, is_relative, _ = Size.of("margin", method["margin"])
     return {"ratio": [math.exp(-size), math.exp(size)]} if is_relative else {"difference": [-size, size]}
 
 

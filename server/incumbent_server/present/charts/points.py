@@ -19,7 +19,7 @@ from incumbent_server.present.charts.drawing import (
     values_of,
 )
 from incumbent_server.present.charts.intervals import first_rows, fit_axis, interval_layers
-from incumbent_server.queries.summary import NAMES
+from incumbent_server.present.words.values import STATISTICS
 
 
 def summary(answer: Answer) -> Spec:
@@ -27,7 +27,7 @@ def summary(answer: Answer) -> Spec:
     statistic = method["statistic"]
     fields = {name: name for name in ("solver", "version", "low", "high")}
     rows, remarks = first_rows(rows_of(answer, method["groups"], x=statistic, **fields))
-    title = drawing.with_direction(f"{NAMES[statistic]} {drawing.value_title(method)}", method["better"])
+    title = drawing.with_direction(f"{STATISTICS[statistic]} {drawing.value_title(method)}", method["better"])
     look = styles(answer, distinct(rows, "solver"), "color", "shape", legend=False)
     if rows[0]["version"] is not None:
         return _versions(rows, title, look, remarks)

@@ -1,0 +1,161 @@
+"""The words of each kind of note."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum
+
+from incumbent_proto.text import count, listing
+from incumbent_server.present.words.values import units
+from incumbent_server.queries.comparing.comparison import Obstacle
+from incumbent_server.queries.comparing.gates import Objection
+from incumbent_server.queries.comparing.over_time import Doubt
+from incumbent_server.queries.plan import PlanCaveat
+from incumbent_server.queries.rank import RankCaveat
+from incumbent_server.queries.statistics import Lacking
+from incumbent_server.queries.summary import Interval
+from incumbent_server.values.notes import Caveat, LeftOut, Note, Tally, Unit
+
+_WHY_LEFT_OUT = {
+    LeftOut.NOT_RUN_BY_ALL: "that not every solver has run",
+    LeftOut.UNBOUNDED: "proven unbounded",
+    LeftOut.INFEASIBLE: "proven infeasible",
+    LeftOut.NO_BASELINE: "on which {solvers} has no positive, finite value",
+    LeftOut.ZERO_REFERENCE: "whose reference is 0, so that no gap exists",
+    LeftOut.FAILED: "on which {solvers} failed (--solvers chooses others)",
+}
+_TALLIES = {
+    Tally.CRASHED: "Crashed, and counted with the last incumbent",
+    Tally.INVALID: "Failed verification, and counted as no solution",
+    Tally.LATE: "Reported only after the budget, and counted at the budget as late",
+    Tally.UNREAD: "Reported something that could not be read, so a result may be missing (see `runs`)",
+    Tally.REPEATED_SEED: "Repeated an earlier run's seed, and not counted",
+    Tally.UNVERIFIED: "Not verified, for lack of a solution",
+    Tally.RUNNING: "Still running, and not counted",
+    Tally.NOT_MADE: "Planned, and not made yet",
+}
+_TEMPLATES: dict[Enum, str] = {
+    Caveat.NO_BEST_KNOWN: "With no best-known value, the reference is the best that any run found.",
+    Caveat.BEST_KNOWN_BEATEN: "{solvers} beat the best-known value of {instances}: a record, or an error.",
+    Caveat.LOOSE_PROOF: (
+        "{solvers} claimed as optimal a value that is worse than the best known on {instances}: a loose gap, "
+        "or a false proof. Each claim counts as a proof."
+    ),
+    Caveat.OPTIMUM_DISPUTED: (
+        "{solvers} claimed that {instances} has no optimum, and another run that it has. Each claim counts as a proof."
+    ),
+    Caveat.INFEASIBILITY_DISPUTED: (
+        "{solvers} claimed that {instances} is infeasible, although a run reported a solution. "
+        "Each claim counts as a proof."
+    ),
+    Caveat.NO_EVALUATIONS: "{solvers} reported no evaluations, so nothing shows that the budget was kept.",
+    Caveat.BUDGETS_DIFFER: "Budgets differ on some instances, and so do their penalties; --at gives all one.",
+    Caveat.MISSES_WITHOUT_LENGTH: (
+        "Some misses have neither a length nor a budget, so they give no expected running time."
+    ),
+    Caveat.PRIMAL_GAP_INSTEAD: (
+        "Values on {instances} are zero or negative, so ratios mean nothing; this is the primal gap instead."
+    ),
+    Caveat.NO_RATIOS: (
+        "Values on {instances} are zero or negative, so ratios mean nothing; "
+        "try --shift, --floor, or --normalize gap or none."
+    ),
+    Lacking.NO_GEOMEAN: (
+        "Some values are zero or negative, so they have no geometric mean; --shift or --floor gives one."
+    ),
+    Lacking.NO_BEST: "The instances have different senses, so values that are not normalised have no best.",
+    Lacking.NONE_SOLVED_BY_ALL: "No instance was solved by every solver, so there is no geomean_solved; try --solvers.",
+    Interval.NO_VARIATION: (
+        "Where all values are equal, the interval is that value: the data show no variation to go by."
+    ),
+    Interval.TOO_FEW: "Some rows have too few {units}, or too many failures, for an interval.",
+    Doubt.EFFECTS_DISAGREE: (
+        "Cuts at which the share of wins and the ratio of the solved instances disagree are undecided."
+    ),
+    Doubt.TOO_FEW_UNITS: "This design cannot reach significance: it takes {number} {kind_of_unit}.",
+    RankCaveat.LOOKS_EARLY: (
+        "The plan is unfinished or stopped when decided. The groups allow for that, but Friedman's p does not."
+    ),
+    RankCaveat.WINNER_RANKS_NO_BETTER: (
+        "Ranks ignore the size of a difference: {a} ranks no better than {b}, but beats it in `compare`."
+    ),
+    PlanCaveat.ONE_INSTANCE: (
+        "One instance shows nothing about the variance across instances. Run 10 or more, twice each."
+    ),
+    PlanCaveat.ONE_RUN_EACH: (
+        "With one run on each instance, the two variances of {solvers} cannot be separated. "
+        "Make two runs on each, as with design.repeats = 2."
+    ),
+    PlanCaveat.NEGATIVE_VARIANCE: (
+        "The estimate of the variance across instances is negative for {solvers}, and is taken as 0."
+    ),
+    PlanCaveat.TOO_FEW_TO_BE_HAD: "That is more than --max-instances. Repeats shrink only the variance within {unit}s.",
+    Obstacle.NO_SIZE: (
+        "the margin cannot be judged on values that are infinite or, in percent, not positive (try --shift)"
+    ),
+    Obstacle.TOO_FEW_PAIRS: "a margin needs {number} pairs, and there are {counts[0]}",
+    Obstacle.FAILS_MORE_OFTEN: "{a} fails more often",
+    Objection.INVALID_RUN: "{a} has an invalid run",
+    Objection.RIVAL_UNREAD: "some of what {b} reported could not be read, so it may be better than it seems",
+    Objection.CRASHES_MORE_OFTEN: "{a} crashes more often than {b}",
+    Objection.FAILS_MORE_OFTEN: "{a} fails more often than {b}",
+    Objection.NOT_SHOWN_BETTER: "{a} is not shown to be better than {b}",
+    Objection.LOSS_NOT_RULED_OUT: "a loss of over {names} is not ruled out",
+    Objection.SHOWN_WORSE: "{a} is shown to be worse than {b}",
+}
+_COMPOSED: dict[Enum, Callable[[Note], str]] = {
+    Caveat.VERSIONS_PASSED_OVER: lambda note: (
+        f"{note.solvers[0]} is version {note.names[0]}; passed over {listing(note.names[1:])}."
+    ),
+    Caveat.SOME_WITHOUT_BEST_KNOWN: lambda note: (
+        f"With no best-known value on {count(note.number, 'instance')}, the reference is the best that any run found."
+    ),
+    LeftOut.NO_RUNS: lambda note: f"{left_out(note)}: no runs of the version asked for.",
+}
+
+
+def sentence(note: Note) -> str:
+    kind = note.kind
+    if kind in _COMPOSED:
+        return _COMPOSED[kind](note)
+    if isinstance(kind, LeftOut):
+        return f"{left_out(note)}: {listing(note.instances)}."
+    if isinstance(kind, Tally):
+        return f"{_TALLIES[kind]}: {runs_of(note)}."
+    return fill_in(_TEMPLATES[kind], note)
+
+
+def sentences(notes: Iterable[Note]) -> list[str]:
+    return list(map(sentence, notes))
+
+
+def left_out(note: Note) -> str:
+    """Like "Left out 3 instances proven infeasible"."""
+    assert isinstance(note.kind, LeftOut)
+    if note.kind is LeftOut.NO_RUNS:
+        return f"Left out {listing(note.solvers)}"
+    return f"Left out {count(len(note.instances), 'instance')} {fill_in(_WHY_LEFT_OUT[note.kind], note)}"
+
+
+def runs_of(note: Note, noun: str = "run") -> str:
+    """Like "3 runs of a and 1 run of b"."""
+    return listing(f"{count(runs, noun)} of {label}" for label, runs in zip(note.solvers, note.counts, strict=True))
+
+
+def one_unit(unit: Unit) -> str:
+    return f"{unit.feature} value" if unit.kind == "families" else "instance"
+
+
+def fill_in(template: str, note: Note) -> str:
+    """`{a}` and `{b}` are the note's first and last solver."""
+    first, last = (note.solvers[0], note.solvers[-1]) if note.solvers else ("", "")
+    return template.format(
+        a=first,
+        b=last,
+        solvers=listing(note.solvers),
+        instances=listing(note.instances),
+        names=listing(note.names),
+        counts=note.counts,
+        number=note.number,
+        unit=one_unit(note.unit),
+        units=units(note.unit),
+        kind_of_unit=note.unit.kind,
+    )

@@ -1,0 +1,80 @@
+"""The words of a summary."""
+
+from incumbent_proto.text import count, listing
+from incumbent_server.present.answer import Answer
+from incumbent_server.present.numbers import confidence_level, number
+from incumbent_server.present.words import notes, values
+from incumbent_server.queries.summary import Summary
+from incumbent_server.queries.wide import WideSummary
+
+
+def summary(result: Summary) -> Answer:
+    confidence, unit = result.confidence, values.units(result.layout.unit)
+    groups = result.table.column_names[: len(result.layout.parts.names)]
+    intervals = f"{confidence_level(confidence.alpha)} {kind_of_interval(result)} intervals over {unit}"
+    method = {
+        "description": f"{values.when(result.values)} · {values.design_of(result.values.selection)} · {intervals}",
+        **values.method_of(result.values),
+        "statistic": result.statistic,
+        "groups": groups,
+        "interval": kind_of_interval(result),
+        "unit": unit,
+        "alpha": confidence.alpha,
+        "resamples": confidence.resamples,
+    }
+    keys = ["solver", "version"] if result.layout.grouping.by_version else ["solver"]
+    headline = _headline(result) + values.hits(result.values)
+    return Answer(headline, result.table, method, notes.sentences(result.notes), [*groups, *keys, *_shown(result)])
+
+
+def wide_summary(result: WideSummary) -> Answer:
+    selection = result.values.selection
+    parts = (values.when(result.values), values.design_of(selection), "the last row is the mean of each column")
+    method = {"description": " · ".join(parts), "wide": True, **values.method_of(result.values)}
+    headline = f"{values.noun(result.values)} on each instance"
+    return Answer(headline, result.table, method, notes.sentences(selection.notes))
+
+
+def title(result: Summary) -> str:
+    """Like "geometric mean makespan relative to the best known"."""
+    return f"{values.STATISTICS[result.statistic]} {values.noun(result.values)}"
+
+
+def kind_of_interval(result: Summary) -> str:
+    return "order-statistic" if result.statistic == "median" else "bootstrap-t"
+
+
+def _headline(result: Summary) -> str:
+    name, direction, features = title(result), result.values.direction, result.layout.parts.names
+    if features:
+        return f"{name} of {count(len(set(result.labels)), 'solver')}, for each {listing(features)}"
+    if not direction:
+        return name
+    if not result.leading_rows:
+        return f"{name}: no solver has a finite one to rank by"
+    leaders = [result.labels[row] for row in result.leading_rows]
+    (row,) = result.table.slice(result.leading_rows[0], 1).to_pylist()
+    figure = number(row[result.statistic])
+    if ends := [number(row[end]) for end in ("low", "high") if row[end] is not None]:
+        figure += f" ({confidence_level(result.confidence.alpha)} interval {' to '.join(ends)})"
+    if len(result.table) == 1:
+        return f"the {name} of {leaders[0]} is {figure}"
+    verb = "has" if len(leaders) == 1 else "share"
+    return f"{listing(leaders)} {verb} the {'lowest' if direction > 0 else 'highest'} {name}: {figure}"
+
+
+def _shown(result: Summary) -> list[str]:
+    statistic = result.statistic
+    is_time = result.values.measure.kind == "time"
+    has_failures = result.values.failed.any()
+    shown = ["instances", "runs", "failed"] if has_failures else ["instances", "runs"]
+    shown += [statistic, "low", "high"]
+    if is_time:
+        shown += ["success_rate", "ert", "par"]
+    elif result.values.scale.name != "ratio":
+        shown += [name for name in ("mean", "median", "sd") if name != statistic]
+    if statistic == "geomean":
+        shown.append("relative")
+        if has_failures and not is_time:
+            shown.append("geomean_solved")
+    return shown

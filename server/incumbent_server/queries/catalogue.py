@@ -1,0 +1,68 @@
+"""Which function answers a request, and which options it takes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from incumbent_server.queries import audit, listings, plan, rank, sample, summary, wide
+from incumbent_server.queries.comparing import compare, over_time
+from incumbent_server.queries.curves import instances, quality, scaling, targets
+from incumbent_server.store import Store
+from incumbent_server.store.snapshot import Snapshot
+from incumbent_server.values import measures
+from incumbent_server.values.options import Defaults
+from incumbent_server.values.parsing import Given, Options, check_choice, names_of, parse
+
+
+class Query(NamedTuple):
+    options: type[Options]
+    function: Callable[[Store, Snapshot, Any], object]
+
+    @property
+    def takes(self) -> frozenset[str]:
+        return names_of(self.options)
+
+    def ask(self, store: Store, snapshot: Snapshot, asked: Given) -> object:
+        """The typed result."""
+        return self.function(store, snapshot, parse(self.options, asked, snapshot.definition.analysis))
+
+
+_CURVES = {
+    "progress": Query(quality.ProgressOptions, quality.progress),
+    "ert": Query(targets.ErtOptions, targets.ert),
+    "ecdf": Query(targets.EcdfOptions, targets.ecdf),
+    "attainment": Query(quality.AttainmentOptions, quality.attainment),
+    "profile": Query(instances.ProfileOptions, instances.profile),
+    "cactus": Query(instances.CactusOptions, instances.cactus),
+    "scaling": Query(scaling.ScalingOptions, scaling.scaling),
+}
+QUERIES = {
+    "Status": Query(listings.StatusOptions, listings.status),
+    "Runs": Query(listings.RunsOptions, listings.runs),
+    "Events": Query(listings.EventsOptions, listings.events),
+    "Stream": Query(listings.StreamOptions, listings.stream),
+    "Sample": Query(sample.SampleOptions, sample.sample),
+    "Summary": Query(summary.SummaryOptions, summary.summary),
+    "Compare": Query(compare.CompareOptions, compare.compare),
+    "Rank": Query(rank.RankOptions, rank.rank),
+    "Plan": Query(plan.PlanOptions, plan.plan),
+    "Curves": _CURVES["progress"],
+    "Audit": Query(audit.AuditOptions, audit.audit),
+}
+"""By the name of its RPC."""
+
+
+def query_for(rpc: str, asked: Given) -> Query:
+    """Some options choose another form of a query, which takes other options."""
+    if rpc == "Summary" and (asked.get("wide") or asked.get("columns")):
+        return Query(wide.WideOptions, wide.wide_summary)
+    if rpc == "Compare" and (asked.get("over_time") or asked.get("cuts")):
+        return Query(over_time.OverTimeOptions, over_time.over_time)
+    if rpc == "Curves" and "kind" in asked:
+        check_choice("kind", asked["kind"], tuple(_CURVES))
+        return _CURVES[asked["kind"]]
+    return QUERIES[rpc]
+
+
+def check_defaults(defaults: Given) -> None:
+    """Refuse an experiment's defaults if any query would."""
+    measures.check(parse(Defaults, defaults, {}).measuring)

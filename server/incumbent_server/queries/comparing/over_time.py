@@ -1,0 +1,197 @@
+"""`compare --over-time`: who leads when, with one error rate for all the cuts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from incumbent_proto.errors import InputError
+from incumbent_proto.text import count
+from incumbent_server.arrays import Floats, piecewise
+from incumbent_server.queries.columns import table_of_rows
+from incumbent_server.queries.comparing.contrasts import Side, anytime_evidence, as_effect
+from incumbent_server.queries.comparing.pairing import Pair, Pairing, Rivals, choose_rivals, comparable
+from incumbent_server.queries.comparing.verdicts import Effects, Verdict, decide
+from incumbent_server.stats import bands
+from incumbent_server.stats.design import fewest_pairs
+from incumbent_server.stats.evidence import Effort
+from incumbent_server.store import Store
+from incumbent_server.store.snapshot import Snapshot
+from incumbent_server.values import axes
+from incumbent_server.values.curves import ValueCurves, curves_of
+from incumbent_server.values.layout import with_features
+from incumbent_server.values.notes import Note, Unit
+from incumbent_server.values.options import TestOptions
+from incumbent_server.values.parsing import read_by
+from incumbent_server.values.selection import RunSet
+from incumbent_server.values.values import Values, final_values
+
+_MOST_WORK = 2e11
+_EFFORT_AT_A_CUT = Effort(1999, 1e6)
+"""For the partial ratio, which is tested at each cut that failures have decided."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverTimeOptions(TestOptions):
+    query = "compare --over-time"
+    leaves_out = ("target", "area", "par", "normalize", "test", "effect", "margin", "alternative")
+    hint = "it compares quality, by a test of its own"
+    a: str | None = None
+    b: str | None = None
+    over_time: bool = True
+    cuts: axes.WantedCuts = read_by(axes.parse_cuts, axes.POINTS)
+
+
+class Doubt(Enum):
+    EFFECTS_DISAGREE = auto()
+    TOO_FEW_UNITS = auto()
+
+
+class Lead(NamedTuple):
+    """A stretch of cuts with one winner."""
+
+    winner: Side
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Two solvers in one group, at every cut."""
+
+    pair: Pair
+    group: dict[str, Any]
+    rows: list[dict[str, Any]]
+    leads: list[Lead]
+    is_opposed_somewhere: bool
+
+
+@dataclass(frozen=True)
+class OverTime:
+    table: pa.Table
+    final: Values
+    cuts: axes.Cuts
+    contests: list[Contest]
+    alpha: float
+    has_mixed_hardware: bool
+    notes: list[Note]
+
+
+def over_time(store: Store, snapshot: Snapshot, options: OverTimeOptions) -> OverTime:
+    selection, rivals = choose_rivals(snapshot, options, options.a, options.b)
+    return leads_over_time(store, selection, rivals, options, options.cuts)
+
+
+def leads_over_time(
+    store: Store, selection: RunSet, rivals: Rivals, options: TestOptions, cuts: axes.WantedCuts
+) -> OverTime:
+    final = final_values(store.traces, comparable(selection), options)
+    if final.measure.kind != "quality":
+        raise InputError("the runs have no objectives to compare over time")
+    pairing = Pairing(final, options)
+    curves = curves_of(store.traces, final, options, cuts)
+    judge = _Judge(curves, pairing, rivals, options)
+    contests = [judge.contest(pair, pairing.parts.values_in(pair.part)) for pair in pairing.pairs(rivals)]
+    notes = [*final.selection.notes, *(note for each in contests for note in _doubts(each, judge.alpha, options))]
+    return OverTime(
+        table=table_of_rows([with_features(each.group, row) for each in contests for row in each.rows]),
+        final=final,
+        cuts=curves.cuts,
+        contests=contests,
+        alpha=options.confidence.alpha,
+        has_mixed_hardware=any(each.pair.has_mixed_hardware(curves.cuts.cutter.clock) for each in contests),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def max_t_over_cuts(cuts: list[Effects], alpha: float, draws: int) -> bands.MaxT:
+    """Each cut is tested on its natural effect, and the error rate holds for all of them at once."""
+    pair = cuts[0].pair
+    paired = (cut.paired(cut.natural) for cut in cuts)
+    if pair.is_suite and not pair.selection.looks_early:
+        values = np.column_stack([np.concatenate([each.a.values, each.b.values]) for each in paired])
+        rows_a, rows_b = np.split(np.arange(len(values), dtype=float), [len(pair.a.values)])
+        return bands.shuffle_max_t(pair.a.like(rows_a), pair.b.like(rows_b), values, alpha, draws)
+    differences = np.array([each.differences for each in paired])
+    if not pair.selection.looks_early:
+        return bands.flip_max_t(differences.T, alpha, draws)
+    evidence = [anytime_evidence(each, cut.natural) for each, cut in zip(differences, cuts, strict=True)]
+    ends = np.array([each.limits(alpha / 2 / len(cuts)) for each in evidence if each.limits])
+    estimate = differences.mean(axis=1)
+    p = np.minimum([each.p("two-sided") * len(cuts) for each in evidence], 1)
+    return bands.MaxT(estimate, p, np.abs(ends - estimate[:, None]).max(axis=1))
+
+
+class _Judge:
+    """Holds the curves as costs and as logarithms, and tests one pair after another on them."""
+
+    def __init__(self, curves: ValueCurves, pairing: Pairing, rivals: Rivals, options: TestOptions) -> None:
+        final, confidence = curves.final, options.confidence
+        tests = len(rivals) * len(pairing.used_parts)
+        self._overall_alpha = confidence.alpha
+        self.alpha = confidence.alpha / options.testing.sharing(tests)
+        """For one pair."""
+        self._draws = max(confidence.resamples, math.ceil(20 / self.alpha))
+        if len(rivals) * self._draws * curves.values.size / len(final.selection.labels) > _MOST_WORK:
+            raise InputError(
+                f"testing {count(tests, 'pair')} at every cut is past the limit; name A and B, or use fewer --cuts"
+            )
+        sign = final.sign[final.selection.runs.instance, None]
+        self._logs = piecewise(lambda values, signs: final.scale.logs(values) * signs, curves.values, sign)
+        self._costs: Floats = np.multiply(curves.values, sign, out=curves.values)  # The matrix can be large.
+        self._x, self._direction = curves.cuts.x, final.direction
+
+    def contest(self, pair: Pair, group: dict[str, Any]) -> Contest:
+        cuts = [
+            Effects(pair, costs, logs, self._direction, _EFFORT_AT_A_CUT)
+            for costs, logs in zip(self._costs.T, self._logs.T, strict=True)
+        ]
+        tested = max_t_over_cuts(cuts, self.alpha, self._draws)
+        rows, verdicts, is_opposed_somewhere = [], [], False
+        for x, cut, estimate, p, radius in zip(self._x, cuts, tested.estimate, tested.p, tested.radius, strict=True):
+            leader, is_significant = Side.ahead_by(estimate), p <= self.alpha
+            is_opposed = is_significant and cut.opposes(leader, self._overall_alpha)
+            is_opposed_somewhere |= is_opposed
+            verdicts.append(decide(leader, is_significant=is_significant, is_opposed=is_opposed))
+            rows.append(
+                {
+                    "a": pair.labels[Side.A],
+                    "b": pair.labels[Side.B],
+                    "x": x,
+                    **_effect_columns(cut, estimate, radius),
+                    "p_adjusted": min(p * self._overall_alpha / self.alpha, 1),
+                    "verdict": verdicts[-1].value,
+                }
+            )
+        return Contest(pair, group, rows, list(_leads(verdicts)), is_opposed_somewhere)
+
+
+def _effect_columns(cut: Effects, estimate: float, radius: float) -> dict[str, Any]:
+    points = [estimate, estimate - radius, estimate + radius]
+    if cut.natural == "superiority":
+        points = np.clip([estimate, estimate + radius, estimate - radius], -0.5, 0.5).tolist()
+    shown, low, high = (as_effect(point, cut.natural, cut.direction) for point in points)
+    return {"effect": cut.natural, "estimate": shown, "low": low, "high": high}
+
+
+def _leads(verdicts: list[Verdict]) -> Iterator[Lead]:
+    first = 0
+    for verdict, stretch in groupby(verdicts):
+        size = len(list(stretch))
+        if verdict.winner is not None:
+            yield Lead(verdict.winner, first, first + size - 1)
+        first += size
+
+
+def _doubts(contest: Contest, alpha: float, options: TestOptions) -> Iterator[Note]:
+    pair, needed = contest.pair, fewest_pairs(alpha / 2)
+    if contest.is_opposed_somewhere:
+        yield Note(Doubt.EFFECTS_DISAGREE)
+    units = len(pair.a) if pair.family is None else len(np.unique(pair.family))
+    if not pair.is_suite and units < needed:
+        yield Note(Doubt.TOO_FEW_UNITS, number=needed, unit=Unit("families" if options.grouping.unit else "instances"))

@@ -1,0 +1,28 @@
+"""The area over the convergence curve, from 0 for a run that finds nothing to 1 for one that starts at the optimum."""
+
+import numpy as np
+
+from incumbent_server.arrays import Floats
+from incumbent_server.values.measures.area import Area
+
+_LOWEST, _HIGHEST = -8, 8
+"""The powers of ten between which the distance to the reference is measured."""
+
+
+class Aocc(Area):
+    option = "aocc"
+    name = "AOCC"
+    is_share = True
+
+    @staticmethod
+    def height(cost: Floats, reference: Floats) -> Floats:
+        exponents: Floats = np.log10(np.clip(cost - reference, 10.0**_LOWEST, 10.0**_HIGHEST))
+        return (exponents - _LOWEST) / (_HIGHEST - _LOWEST)
+
+    @property
+    def sign(self) -> Floats:
+        return -super().sign
+
+    def compute(self, cuts: Floats | None) -> Floats:
+        under, ends = super().compute(cuts), self.ends(cuts)
+        return 1 - np.divide(under, ends, out=np.ones_like(under), where=ends > 0)

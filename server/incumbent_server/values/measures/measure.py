@@ -1,0 +1,122 @@
+"""What every measure has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from incumbent_proto.amounts import Amount, Clock
+from incumbent_server.arrays import Flags, Floats
+from incumbent_server.values import references
+from incumbent_server.values.cutter import Cutter
+from incumbent_server.values.notes import Note
+from incumbent_server.values.options import Goal, Measuring
+from incumbent_server.values.selection import RunSet
+
+
+@dataclass(frozen=True)
+class AtCut:
+    """The value is what a run had at its cut."""
+
+    limits: tuple[Amount | None, ...]
+    """On each clock that limits the runs. None stands for budgets that differ between instances."""
+
+
+@dataclass(frozen=True)
+class ToGoal:
+    """The value is how long a run took to reach a goal."""
+
+    clock: Clock
+    goal: Goal
+    cut: Amount | None
+    par: float | None
+    """A miss counts as this many budgets. With None there are no budgets, and a miss is infinite."""
+
+
+@dataclass(frozen=True)
+class OverSpan:
+    """The value is taken over the whole of a run."""
+
+    clock: Clock
+    span: float | None
+    """None if it differs between instances."""
+
+
+Extent = AtCut | ToGoal | OverSpan
+
+
+class Measure(ABC):
+    """The only way from traces to numbers. Summaries, verdicts and curves all take their values from `at`.
+
+    Each module of this package is loaded, so a subclass that is in one is found by its `is_asked_for`.
+    """
+
+    kind: ClassVar[str]
+    """As answers give it under `measure`."""
+    is_share: ClassVar[bool] = False
+    """Whether values are on one scale for all instances, so that their plain mean is the natural average."""
+
+    def __init__(self, cutter: Cutter, options: Measuring, *, equal_budgets: bool) -> None:
+        """With `equal_budgets`, every run is held to its instance's smallest budget, so all misses cost the same."""
+        self.cutter, self.options, self.equal_budgets = cutter, options, equal_budgets
+
+    @classmethod
+    @abstractmethod
+    def is_asked_for(cls, options: Measuring) -> bool:
+        """Whether the options mean this measure."""
+
+    @classmethod
+    def measurable(cls, selection: RunSet, options: Measuring) -> RunSet:
+        """The runs without the instances on which the measure means nothing."""
+        return references.solvable(selection)
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What a value is called, like "primal integral"."""
+
+    @property
+    @abstractmethod
+    def extent(self) -> Extent:
+        """Which part of each run the final value is about."""
+
+    @property
+    @abstractmethod
+    def sign(self) -> Floats:
+        """For each instance: 1 where lower values are better, and −1 where higher ones are."""
+
+    @abstractmethod
+    def compute(self, cuts: Floats | None) -> Floats:
+        """As `at`, but before the floor."""
+
+    def at(self, cuts: Floats | None = None) -> Floats:
+        """A matrix with a row for each run, and a column for each column of `cuts`, which are on the cutter's clock.
+
+        Without `cuts`, it has one column: the final value. A run with no value has the worst, which is infinite.
+        """
+        return floored(self.compute(cuts), self.options.floor)
+
+    @property
+    def clock(self) -> Clock | None:
+        """The clock that the final values depend on, if any."""
+        return self.cutter.clock
+
+    @property
+    def failed(self) -> Flags:
+        """The runs that count as failures."""
+        return np.isinf(references.final_costs(self.cutter.runs, self.cutter.sign))
+
+    @property
+    def spent(self) -> Floats | None:
+        """With a goal: how long each run ran before it hit or ended."""
+        return None
+
+    def notes(self) -> Iterator[Note]:
+        return references.notes_on_references(self.cutter.selection, self.options.tolerance)
+
+
+def floored(values: Floats, floor: float | None) -> Floats:
+    """Smaller values are raised to the floor. No solution stays infinite, also where that is −∞."""
+    return values if floor is None else np.where(np.isinf(values), values, np.maximum(values, floor))

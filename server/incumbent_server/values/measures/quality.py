@@ -1,0 +1,94 @@
+"""The objective that a run has reached."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from incumbent_proto.amounts import Amount, Clock
+from incumbent_server.arrays import Flags, Floats, piecewise
+from incumbent_server.values import references
+from incumbent_server.values.cutter import CLOCKS
+from incumbent_server.values.measures.measure import AtCut, Measure
+from incumbent_server.values.notes import Caveat, Note
+from incumbent_server.values.options import Measuring
+
+
+class _Final(NamedTuple):
+    costs: Floats
+    limits: list[Amount | None]
+    notes: list[Note]
+
+
+class Quality(Measure):
+    kind = "quality"
+
+    @classmethod
+    def is_asked_for(cls, options: Measuring) -> bool:
+        return False  # It is what is measured when no other measure is asked for.
+
+    @property
+    def name(self) -> str:
+        return self.cutter.selection.snapshot.definition.objective
+
+    @property
+    def extent(self) -> AtCut:
+        return AtCut(tuple(dict.fromkeys(self._final.limits)))
+
+    @property
+    def sign(self) -> Floats:
+        return self.cutter.sign
+
+    @property
+    def clock(self) -> Clock | None:
+        return self.cutter.clock if self._final.limits else None
+
+    @property
+    def failed(self) -> Flags:
+        return np.isinf(self._final.costs)
+
+    def notes(self) -> Iterator[Note]:
+        return iter(self._final.notes)
+
+    def compute(self, cuts: Floats | None) -> Floats:
+        cutter, instance = self.cutter, self.cutter.runs.instance[:, None]
+        costs = self._final.costs[:, None].copy() if cuts is None else cutter.costs_at(cutter.clock, cuts)
+        if self.options.ties:
+            costs = piecewise(self._tied, costs, references.best_costs(cutter.selection.snapshot)[instance])
+        costs *= cutter.sign[instance]
+        return costs
+
+    def _tied(self, costs: Floats, best: Floats) -> Floats:
+        is_close = np.abs(costs - best) <= self.options.ties * np.maximum(np.abs(best), 1)
+        return np.where(is_close, best, costs)
+
+    @cached_property
+    def _final(self) -> _Final:
+        """Without `--at`, the budgets on both clocks hold."""
+        cutter = self.cutter
+        costs = references.final_costs(cutter.runs, cutter.sign)
+        limits: list[Amount | None] = []
+        notes = []
+        for clock in (cutter.clock,) if cutter.cut else CLOCKS:
+            horizons = cutter.horizons(clock)
+            costs = self._cut_short(costs, clock, horizons)
+            is_unchecked = ~np.isnan(horizons) & np.isnan(cutter.lengths(clock)) & np.isfinite(costs)
+            distinct = np.unique(horizons[~np.isnan(horizons)])
+            if clock == "evaluations" and is_unchecked.any():
+                cutter.need_clock(clock, is_unchecked & (cutter.runs.events > horizons))
+                notes.append(cutter.selection.note_on(Caveat.NO_EVALUATIONS, is_unchecked))
+            elif len(distinct) == 1:
+                limits.append(Amount(distinct[0], clock))
+            elif len(distinct):
+                limits.append(cutter.cut)
+        return _Final(costs, limits, notes)
+
+    def _cut_short(self, costs: Floats, clock: Clock, horizons: Floats) -> Floats:
+        """A run's row has its cost at its own budget, so traces are read only if some run outlasted its horizon."""
+        cutter, has_horizon = self.cutter, ~np.isnan(horizons)
+        is_over_by_then = horizons >= np.fmin(cutter.budgets(clock), cutter.lengths(clock))
+        if not cutter.cut and not (has_horizon & ~is_over_by_then).any():
+            return costs
+        at_horizon = cutter.costs_at(clock, np.where(has_horizon, horizons, np.inf)[:, None])
+        return np.maximum(costs, at_horizon[:, 0])
