@@ -17,21 +17,21 @@ def compared(exp, a, b, **options):
 
 
 @pytest.mark.parametrize("size", [3, 12, 30, 70])
-def test_t10_equal_solvers(exp, size):
+def test_equal_solvers_are_undecided(exp, size):
     values = [0.1 * k for k in range(1, size + 1)]
     row = compared(exp, values, values)
     assert (row["p"], row["estimate"], row["verdict"], row["ties"]) == (1, 1, "undecided", size)
     assert row["low"] <= 1 <= row["high"]
 
 
-def test_t11_five_instances_cannot_reach_significance(exp):
+def test_five_instances_cannot_reach_significance(exp):
     answer = record(exp, {"a": [1, 2, 3, 4, 5], "b": [2, 3, 4, 5, 6]}).compare("a", "b")
     assert (only(answer)["verdict"], only(answer)["p"]) == ("undecided", 1 / 16)
     assert "6 instances are the least that can reach 5%" in answer.notes[0]
     assert "would settle it" in answer.headline
 
 
-def test_t13_one_failure_does_not_reverse_a_verdict(new):
+def test_one_failure_does_not_reverse_a_verdict(new):
     a, b = [999] * 70 + [1100] * 30, [1000] * 100
     assert compared(new(), a, b)["verdict"] == "b_better"
     answer = record(new(), {"a": [*a[:-1], None], "b": b}).compare("a", "b")
@@ -74,7 +74,7 @@ def test_unknown_names_get_a_suggestion(exp):
         exp.compare("anealing", "tabu")
 
 
-def test_t1_the_sign_test(exp):
+def test_the_sign_test(exp):
     row = compared(exp, [1] * 128 + [3] * 32, [2] * 160, test="sign", alternative="better")
     assert (row["p"], row["verdict"]) == (approx(4.211e-15, rel=1e-3), "a_better")
 
@@ -116,12 +116,12 @@ def test_wilcoxons_test(exp, differences, alternative, p):
     assert compared(exp, [10 + d for d in differences], [10] * len(differences), **options)["p"] == approx(p, abs=0)
 
 
-def test_t9_runs_are_paired_by_instance_and_not_by_row(exp):
+def test_runs_are_paired_by_instance_and_not_by_row(exp):
     a, b = {f"i{k}": [k] for k in range(1, 6)}, {f"i{k}": [7 - k] for k in (4, 2, 5, 1, 3)}
     assert compared(exp, a, b, effect="difference")["p"] == 5 / 8
 
 
-def test_t12_a_significant_but_tiny_difference_is_equivalence(new):
+def test_a_significant_but_tiny_difference_is_equivalence(new):
     b = [1000 + k for k in range(200)]
     a = [0.9999 * value for value in b]
     assert compared(new(), a, b, margin="0.5%")["verdict"] == "equivalent"
@@ -266,3 +266,10 @@ def test_one_outlier_does_not_hide_a_loss_in_a_sample_too_large_to_permute(bench
     answer = exp.compare("b", "a", require="no-regression")
     assert "approximation" in answer.method["computed"] and not answer.method["met"]
     assert only(answer)["verdict"] == "b_better"
+
+
+def test_the_name_of_the_objective_cannot_garble_a_verdict(bench, name):
+    exp = bench.experiment(name, sense="min", objective="wins")
+    headline = record(exp, {"a": [10] * 8, "b": [20] * 8}).compare("b", "a").headline
+    assert headline.startswith("a beats b")
+    assert "50% lower wins" in headline
