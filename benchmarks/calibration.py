@@ -70,7 +70,7 @@ def snapshot(values, *, racing=False):
     )
     known = Instances([f"i{k}" for k in range(instances)], np.ones(instances), np.ones(instances), [None] * instances)
     plan = np.arange(1, instances + 1) if racing else zeros[:0]
-    declared = {"params": None, "first_declared": 0, "last_declared": 0, "planned": len(plan)}
+    declared = {"params": None, "first_declared": 0, "age": 0, "planned": len(plan)}
     versions = [Version(f"s{k}", "1", stopping="racing" if racing else "", **declared) for k in range(solvers)]
     return Snapshot(Definition("calibration", 1, "objective", {}, None), known, versions, runs, plan)
 

@@ -97,7 +97,7 @@ def ingest(scratch, *_):
         )
         start = pb.Start(experiment="e", solver={"name": "s"}, instance={"name": str(group)})
         for first in range(0, 1000, 100):
-            parts = {"start": start} if first == 0 else {"end": pb.End(events=1000)} if first == 900 else {}
+            parts = {0: {"start": start}, 900: {"end": pb.End(events=1000)}}.get(first, {})
             reports = [
                 pb.RunReport(run=f"{group}-{k}", first=first, events=run[first : first + 100].tobytes(), **parts)
                 for k, run in enumerate(events)
@@ -333,7 +333,9 @@ def main():
                 theirs = [peer.get(figure, peer.get("time")) for _, peer in rounds]
                 ratios = [other / own for own, other in zip(ours, theirs, strict=True)]
                 ratio = f"{short(statistics.median(ratios))}× ({short(min(ratios))}–{short(max(ratios))})"
-                goal = "" if target is None else f"{target}×" + " **missed**" * (statistics.median(ratios) < target)
+                goal = "" if target is None else f"{target}×"
+                if target is not None and statistics.median(ratios) < target:
+                    goal += " **missed**"
                 figures = (f"{short(statistics.median(each))} {unit}" for each in (ours, theirs))
                 print(
                     "| {} | {} | {name} | {} | {ratio} | {goal} |".format(

@@ -8,9 +8,6 @@ from google.protobuf.message import Message
 
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
-from incumbent_proto.events import EVENT as EVENT
-from incumbent_proto.statuses import PROOFS as PROOFS
-from incumbent_proto.statuses import UNREAD as UNREAD
 from incumbent_proto.text import brief, storable
 
 M = TypeVar("M", bound=Message)

@@ -239,10 +239,11 @@ class Journal:
     def _take_lock(self) -> Lock:
         """Show other processes that this writer lives."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        self._lock = Lock(segments.lock_path(self.folder, self.name))
-        self._lock.acquire()
         self._store = self._store or segments.store_of(self.folder, self.owner)
-        return self._lock
+        lock = Lock(segments.lock_path(self.folder, self.name))
+        lock.acquire()
+        self._lock = lock  # Only now, so that Ctrl-C cannot leave the writer with a lock that it does not hold.
+        return lock
 
     def _rescue(self) -> None:
         """If its file has gone, move what is still in memory to a safe place, and go on writing there."""

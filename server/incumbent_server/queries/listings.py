@@ -56,6 +56,7 @@ class RunsOptions(AttemptOptions):
 @dataclass(frozen=True, kw_only=True)
 class EventsOptions(AttemptOptions):
     query = "events"
+    leaves_out = ("status",)
     clock: Clock | None = None
 
 

@@ -22,7 +22,8 @@ class Version(NamedTuple):
     version: str
     params: str | None
     first_declared: float
-    last_declared: float
+    age: int
+    """0 for the solver's latest version, 1 for the one before, and so on."""
     planned: int
     """The last position of the stream that was planned for it, or 0."""
     stopping: str

@@ -37,7 +37,7 @@ class Solvers:
         if name not in self.history:
             name = name.rpartition("@")[0] or name
             raise NotFoundError(f"there is no solver {name!r:.100}; {suggest(name, self.history)}")
-        by_age = sorted(self.history[name], key=lambda index: self._versions[index].last_declared)
+        by_age = sorted(self.history[name], key=lambda index: self._versions[index].age, reverse=True)
         if name == label:
             return by_age[-1]
         known = {self._versions[index].version: index for index in by_age}

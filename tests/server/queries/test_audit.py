@@ -3,7 +3,7 @@ import random
 import pytest
 
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 from support import column, record, trace
 
 RNG = random.Random(1)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import incumbent
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 from support import column, only, record, trace
 
 
@@ -268,8 +268,8 @@ def test_one_outlier_does_not_hide_a_loss_in_a_sample_too_large_to_permute(bench
     assert only(answer)["verdict"] == "b_better"
 
 
-def test_the_name_of_the_objective_cannot_garble_a_verdict(bench, name):
-    exp = bench.experiment(name, sense="min", objective="wins")
+def test_the_name_of_the_objective_cannot_garble_a_verdict(bench, exp):
+    bench.channel.call("Declare", pb.DeclareRequest(experiment=exp.name, objective="wins"))
     headline = record(exp, {"a": [10] * 8, "b": [20] * 8}).compare("b", "a").headline
     assert headline.startswith("a beats b")
     assert "50% lower wins" in headline

@@ -8,7 +8,7 @@ import pytest
 
 import incumbent
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 from support import Project, alive, column, only, record, server_pid, stop_server, wait_for
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from incumbent_proto import pb
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 from incumbent_server import arrays
 from incumbent_server.present import asking
 from incumbent_server.service import transfer

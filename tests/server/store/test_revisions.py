@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from incumbent_proto import pb
 from incumbent_proto.errors import Error
-from incumbent_proto.messages import EVENT
+from incumbent_proto.events import EVENT
 from incumbent_server.present.asking import delete
 from incumbent_server.service import transfer
 from incumbent_server.service.calls import Calls

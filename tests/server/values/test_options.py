@@ -1,7 +1,8 @@
 import pytest
 
 import incumbent
-from incumbent_proto.messages import SERVICE
+from incumbent_proto import pb
+from incumbent_proto.messages import SERVICE, fill
 from incumbent_server.queries.catalogue import QUERIES, query_for
 from support import only, record
 
@@ -22,8 +23,10 @@ def test_an_option_that_would_have_no_effect_is_refused(exp, query, options, mes
         getattr(exp, query)(**options)
 
 
-def test_a_query_skips_the_defaults_that_it_does_not_take(bench, name):
-    exp = bench.experiment(name, sense="min", analysis={"statistic": "median", "margin": "1%", "normalize": "none"})
+def test_a_query_skips_the_defaults_that_it_does_not_take(bench, exp):
+    declaration = pb.DeclareRequest(experiment=exp.name)
+    fill(declaration.analysis, {"statistic": "median", "margin": "1%", "normalize": "none"})
+    bench.channel.call("Declare", declaration)
     record(exp, {"a": [1, 2, 9], "b": [2, 3, 4]})
     assert exp.summary().method["statistic"] == "median"
     assert exp.compare().method["margin"] == "1%"

@@ -40,8 +40,10 @@ def objection(comparison: Comparison, requirement: Requirement) -> Note | None:
     if kind is None and requirement == "not-worse" and comparison.shortfall:
         return comparison.shortfall
     kind = kind or _objection_to(requirement, comparison)
+    if kind is None:
+        return None
     margin = comparison.testing.margin
-    return Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ()) if kind else None
+    return Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ())
 
 
 def _objection_to_any_gate(comparison: Comparison) -> Objection | None:

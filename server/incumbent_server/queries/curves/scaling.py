@@ -18,6 +18,7 @@ _FROM_THE_SUMMARY = ("low", "high", "instances", "failed", "success_rate", "ert"
 @dataclass(frozen=True, kw_only=True)
 class ScalingOptions(SummaryOptions):
     query = "curves --kind scaling"
+    leaves_out = ("wide",)
     kind: Kind = "scaling"
     feature: str | None = None
 
