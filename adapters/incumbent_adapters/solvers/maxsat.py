@@ -55,17 +55,23 @@ class MaxSat(Command):
 
     def parse(self, line: str) -> Progress | None:
         kind, _, rest = line.strip().partition(" ")
-        if kind == "v":
-            if not self._is_in_model:  # A model may take several lines, and a later one replaces it.
-                self._model = []
-            self._model.append(line.strip())
-        self._is_in_model = kind == "v"
+        self._follow_model(kind, line.strip())
         if kind == "o":
             return Progress(float(rest))
         if kind == "s":
             self._has_answered = True
             return Progress(status=_PROOFS.get(rest.strip()))
         return None
+
+    def _follow_model(self, kind: str, line: str) -> None:
+        """A model may take several lines, and a later one replaces it. Any other output may come between its lines."""
+        if kind == "v":
+            if not self._is_in_model:
+                self._model = []
+            self._model.append(line)
+            self._is_in_model = True
+        elif kind in ("o", "s") or (kind == "c" and self._model and self._model[-1].endswith(" 0")):
+            self._is_in_model = False
 
     def finish(self) -> Progress | None:
         """Solvers print a model before or after its cost, so it matches the last cost only once they answer."""

@@ -156,6 +156,15 @@ def test_any_maxsat_program_can_be_the_command(project, solve):
     assert (run["status"], run["objective"], run["events"], run["verified"]) == ("optimal", 3, 2, True)
 
 
+@pytest.mark.parametrize("between", ["*** Info : (clasp): Queueing signal", "c a remark", ""])
+def test_other_output_does_not_split_a_maxsat_model(project, solve, between):
+    lines = ["v -1 2 0", "o 4", "v 1", between, "v -2 0", "o 3", "s OPTIMUM FOUND"]
+    script = project.write("solver.sh", "".join(f"echo '{line}'\n" for line in lines))
+    file = project.write("a.wcnf", "p wcnf 2 3 9\n9 1 2 0\n3 -1 0\n4 -2 0\n")
+    (run,) = solve("maxsat", file, {"s": {"adapter": "maxsat", "command": f"sh {script} {{instance}}"}}).runs().rows
+    assert (run["status"], run["objective"], run["verified"]) == ("optimal", 3, True)
+
+
 @pytest.mark.parametrize(
     ("adapter", "problem", "params", "message"),
     [
