@@ -24,7 +24,7 @@ from incumbent_server.queries.comparing.verdicts import Effects
 from incumbent_server.stats import bands
 from incumbent_server.stats.evidence import Effort
 from incumbent_server.store.experiments import Definition
-from incumbent_server.store.snapshot import Instances, Runs, Snapshot, Version
+from incumbent_server.store.snapshot import Instances, RunColumns, Snapshot, Version
 from incumbent_server.values.parsing import parse
 from incumbent_server.values.selection import select
 from incumbent_server.values.values import final_values
@@ -56,7 +56,7 @@ def snapshot(values, *, racing=False):
     n, (solvers, instances, _) = len(solver), values.shape
     zeros, absent, no = np.zeros(n, dtype=int), np.full(n, np.nan), np.zeros(n, dtype=bool)
     objective = values[solver, instance, repeat]
-    runs = Runs(
+    runs = RunColumns(
         number=np.arange(n),
         version=solver,
         instance=instance,

@@ -64,7 +64,7 @@ def compare(
     b: str | None = None,
     /,
     *,
-    query: Annotated[queries.CompareOptions | None, FLAT] = None,
+    query: Annotated[queries.ComparisonOptions | None, FLAT] = None,
     output: Annotated[Output | None, FLAT] = None,
 ) -> int:
     """Say which solver is better, by how much, and how sure that is.
@@ -76,7 +76,7 @@ def compare(
     b
         The one to compare it with. Without it, A is compared with every other.
     """
-    return _ask(experiment, queries.Compare(a, b, **vars(query or queries.CompareOptions())), output)
+    return _ask(experiment, queries.Compare(a, b, **vars(query or queries.ComparisonOptions())), output)
 
 
 runs = _command(queries.Runs)

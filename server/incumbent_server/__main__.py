@@ -33,7 +33,7 @@ def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own pool keeps what it has freed.
     from incumbent_server.service import host
 
-    host.main(host.Options(**vars(arguments)))
+    host.main(host.HostOptions(**vars(arguments)))
 
 
 main()

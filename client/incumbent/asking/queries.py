@@ -65,7 +65,7 @@ class InferenceOptions:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TestOptions:
+class TestingOptions:
     scope: Literal["class", "suite"] | None = None
     """Ask about new instances like these (class, the default), or about these instances only (suite)."""
     effect: Literal["ratio", "superiority", "difference"] | None = None
@@ -83,7 +83,7 @@ class TestOptions:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Analysis(TestOptions, InferenceOptions, MeasureOptions):
+class Analysis(TestingOptions, InferenceOptions, MeasureOptions):
     """The options for which an experiment can hold defaults."""
 
     by: str | list[str] | None = None
@@ -147,7 +147,7 @@ class Summary(InferenceOptions, MeasureOptions, SelectionOptions):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CompareOptions(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
+class ComparisonOptions(TestingOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     require: Literal["better", "no-regression", "not-worse"] | None = None
     """What A must be, as a gate: the command exits with 3 if it is not."""
     over_time: bool | None = None
@@ -157,7 +157,7 @@ class CompareOptions(TestOptions, InferenceOptions, MeasureOptions, SelectionOpt
 
 
 @dataclass(eq=False, repr=False)
-class Compare(CompareOptions):
+class Compare(ComparisonOptions):
     """Say which solver is better, by how much, and how sure that is."""
 
     a: str | None = None
@@ -165,7 +165,7 @@ class Compare(CompareOptions):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Rank(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
+class Rank(TestingOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     """Rank the solvers on each instance, and group those that cannot be told apart."""
 
 
@@ -201,12 +201,12 @@ class Curves(InferenceOptions, MeasureOptions, SelectionOptions):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Audit(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
+class Audit(TestingOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     """Check the experiment for the ways in which comparisons mislead, and say what to do about each."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Report(TestOptions, InferenceOptions, MeasureOptions, SelectionOptions):
+class Report(TestingOptions, InferenceOptions, MeasureOptions, SelectionOptions):
     """Write the verdict, charts, failures, audit and a methods paragraph as one page that works offline."""
 
 

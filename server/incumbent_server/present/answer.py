@@ -8,7 +8,7 @@ import pyarrow as pa
 
 
 @dataclass(frozen=True)
-class Answer:
+class WordedAnswer:
     headline: str
     table: pa.Table
     method: dict[str, Any] = field(default_factory=dict)

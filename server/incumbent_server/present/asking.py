@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_type_hints
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError, NotFoundError
 from incumbent_proto.messages import flatten
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.words import audit, compare, curves, listings, notes, over_time, plan, rank, summary
 from incumbent_server.queries import deletion
 from incumbent_server.queries.catalogue import query_for
@@ -17,7 +17,7 @@ from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.notes import NotedError, NothingLeftError
 from incumbent_server.values.parsing import Given
 
-_WORDERS: list[Callable[[Any], Answer]] = [
+_WORDERS: list[Callable[[Any], WordedAnswer]] = [
     listings.status,
     listings.runs,
     listings.events,
@@ -44,10 +44,10 @@ _WORDER_OF = {get_type_hints(worder)["result"]: worder for worder in _WORDERS}
 
 class Answered(NamedTuple):
     result: object
-    answer: Answer
+    answer: WordedAnswer
 
 
-def ask(store: Store, request: Any) -> Answer:
+def ask(store: Store, request: Any) -> WordedAnswer:
     rpc = request.DESCRIPTOR.name.removesuffix("Request")
     if rpc == "Status" and not request.experiment:
         return overview(store)
@@ -58,7 +58,7 @@ def options_of(request: Any) -> Given:
     return {name: value for name, value in flatten(request).items() if name not in ("experiment", "format")}
 
 
-def answer(store: Store, snapshot: Snapshot, rpc: str, options: Given) -> Answer:
+def answer(store: Store, snapshot: Snapshot, rpc: str, options: Given) -> WordedAnswer:
     return answered(store, snapshot, rpc, options).answer
 
 
@@ -76,7 +76,7 @@ def answered(store: Store, snapshot: Snapshot, rpc: str, options: Given) -> Answ
     return Answered(result, replace(worded, method=method, palette=palette))
 
 
-def overview(store: Store) -> Answer:
+def overview(store: Store) -> WordedAnswer:
     with store.database.read() as session:
         return listings.experiments(stored.experiments(session))
 

@@ -11,10 +11,10 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.messages import from_scalars, to_scalars
 from incumbent_proto.text import printable
 from incumbent_server.present import latex, pages, tables
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import catalogue as charts
 
-_FORMATS: dict[int, Callable[[Answer], bytes | str]] = {
+_FORMATS: dict[int, Callable[[WordedAnswer], bytes | str]] = {
     pb.FORMAT_UNSPECIFIED: tables.as_json,
     pb.FORMAT_ARROW: tables.as_arrow,
     pb.FORMAT_JSON: tables.as_json,
@@ -31,7 +31,7 @@ _FORMATS: dict[int, Callable[[Answer], bytes | str]] = {
 _PREVIEW_ROWS = 60
 
 
-def answer(answer: Answer, format: int) -> tuple[pb.Head, bytes]:
+def answer(answer: WordedAnswer, format: int) -> tuple[pb.Head, bytes]:
     if format not in _FORMATS:
         raise InputError(f"this server has no format number {format}")
     head = pb.Head(
@@ -53,7 +53,9 @@ def again(request: pb.RenderRequest) -> tuple[pb.Head, bytes]:
         table = pa.ipc.open_stream(request.arrow).read_all()
         table.validate(full=True)
         table.select(list(head.columns))
-        given = Answer(head.headline, table, from_scalars(head.method), head.notes, list(head.columns), head.palette)
+        given = WordedAnswer(
+            head.headline, table, from_scalars(head.method), head.notes, list(head.columns), head.palette
+        )
         return answer(given, request.format)
     except InputError:
         raise

@@ -3,7 +3,7 @@
 import re
 
 from incumbent_proto.text import printable
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.tables import description, shown
 
 _ESCAPES = {
@@ -21,7 +21,7 @@ _ESCAPES = {
 }
 
 
-def as_latex(answer: Answer) -> str:
+def as_latex(answer: WordedAnswer) -> str:
     """It needs the package booktabs."""
     columns = shown(answer)
     cells = [map(_number if column.numeric else _text, column.cells) for column in columns]

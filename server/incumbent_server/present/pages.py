@@ -7,7 +7,7 @@ from typing import Any
 
 from incumbent_proto.text import printable
 from incumbent_server.present import tables
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import catalogue as charts
 
 
@@ -32,7 +32,7 @@ def page(template: str, **values: Any) -> str:
 
     numbers = count()
 
-    def svg(answer: Answer) -> Markup:
+    def svg(answer: WordedAnswer) -> Markup:
         """Ids are global to a page, and every chart starts its own at 1."""
         prefix = f"c{next(numbers)}"
         return Markup(re.sub(r'<clipPath id="|clip-path="url\(#', rf"\g<0>{prefix}", charts.picture("svg", answer)))
@@ -40,5 +40,5 @@ def page(template: str, **values: Any) -> str:
     return str(_templates().get_template(f"{template}.html").render(svg=svg, **values))
 
 
-def as_page(answer: Answer) -> str:
+def as_page(answer: WordedAnswer) -> str:
     return page("answer", answer=answer)

@@ -11,12 +11,12 @@ import numpy as np
 from incumbent_proto.errors import InputError, RefusedError
 from incumbent_proto.text import count
 from incumbent_server.present import asking
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.words import methods
 from incumbent_server.queries.catalogue import query_for
 from incumbent_server.queries.comparing.compare import Comparisons
-from incumbent_server.queries.curves.quality import Progress
-from incumbent_server.queries.summary import Summary
+from incumbent_server.queries.curves.quality import ProgressCurves
+from incumbent_server.queries.summary import SummaryResult
 from incumbent_server.store import Store, listings
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.options import Defaults
@@ -31,7 +31,7 @@ _MOST_RANKED = 24
 @dataclass
 class Section:
     title: str
-    answer: Answer | None
+    answer: WordedAnswer | None
     problem: str = ""
     """Why there is no answer."""
     chart: bool = True
@@ -44,7 +44,7 @@ class Section:
     """The one that makes its figure or table again."""
 
 
-class Report:
+class ReportBuilder:
     """Its `add_` methods append sections, and `finish` returns them."""
 
     def __init__(self, store: Store, snapshot: Snapshot, asked: Given) -> None:
@@ -53,7 +53,7 @@ class Report:
         self.name = snapshot.definition.name
         self.sections: list[Section] = []
         self.methods = ""
-        self._summary: Summary | None = None
+        self._summary: SummaryResult | None = None
 
     @property
     def commands(self) -> list[str]:
@@ -83,7 +83,7 @@ class Report:
     def add_verdict(self) -> None:
         """The verdict, and then the summary that says which solvers it is about."""
         summary = self.add("Summary", "Summary", rows=200)
-        self._summary = summary if isinstance(summary, Summary) else None
+        self._summary = summary if isinstance(summary, SummaryResult) else None
         best = self._best_first
         if len(best) > 1:
             order: dict[str, Any] = {"solvers": best}
@@ -137,7 +137,7 @@ class Report:
             headline = f"{count(len(table), 'run')} crashed, failed verification or found no solution."
         if self._is_timed:
             headline += " The summary counts misses of the target as failed too."
-        answer = Answer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
+        answer = WordedAnswer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
         self.sections.append(Section("Failures", answer, chart=False, rows=100))
         self.add("Audit", "Audit", rows=100, chart=False)
 
@@ -148,7 +148,7 @@ class Report:
             setting = listings.setting(session, self._selection.runs.number)
         first = self.sections[0].result
         verdict = first if isinstance(first, Comparisons) else None
-        has_bands = any(isinstance(section.result, Progress) for section in self.sections)
+        has_bands = any(isinstance(section.result, ProgressCurves) for section in self.sections)
         self.methods = methods.paragraph(self._selection, setting, self._summary, verdict, has_bands=has_bands)
 
     def finish(self) -> list[Section]:

@@ -7,7 +7,7 @@ from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.text import count, printable
 from incumbent_server.present import asking, pages, tables
-from incumbent_server.present.report import Report, Section
+from incumbent_server.present.report import ReportBuilder, Section
 from incumbent_server.store import Store
 from incumbent_server.values.parsing import Given
 
@@ -20,7 +20,7 @@ def write(store: Store, request: pb.ReportRequest) -> tuple[pb.Head, bytes]:
 
 def written(store: Store, name: str, options: Given, *, short: bool = False) -> tuple[pb.Head, bytes]:
     snapshot = store.snapshot(name)
-    report = Report(store, snapshot, options)
+    report = ReportBuilder(store, snapshot, options)
     report.add_verdict()
     if not short:
         report.add_progress()
@@ -36,7 +36,7 @@ def written(store: Store, name: str, options: Given, *, short: bool = False) -> 
     return pb.Head(headline=printable(first.answer.headline if first.answer else first.problem)), text.encode()
 
 
-def _markdown(report: Report) -> Iterator[str]:
+def _markdown(report: ReportBuilder) -> Iterator[str]:
     yield f"## {_text(report.name)}\n"
     for section in report.sections:
         yield from _section(section)

@@ -12,7 +12,7 @@ import msgspec
 import pyarrow as pa
 
 from incumbent_proto.text import printable
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import number, p_value
 
 _VERBATIM = {"objective", "value", "bound", "best_known"}
@@ -20,14 +20,14 @@ _VERBATIM = {"objective", "value", "bound", "best_known"}
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
-def as_arrow(answer: Answer) -> bytes:
+def as_arrow(answer: WordedAnswer) -> bytes:
     sink = io.BytesIO()
     with pa.ipc.new_stream(sink, answer.table.schema) as writer:
         writer.write_table(answer.table)
     return sink.getvalue()
 
 
-def as_json(answer: Answer) -> bytes:
+def as_json(answer: WordedAnswer) -> bytes:
     table = answer.table
     columns = []
     for column in table.columns:
@@ -46,7 +46,7 @@ def _for_json(value: Any) -> Any:
     return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
-def as_csv(answer: Answer) -> str:
+def as_csv(answer: WordedAnswer) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def safe(texts: list[Any]) -> list[Any]:
@@ -67,7 +67,7 @@ class Column(NamedTuple):
     numeric: bool
 
 
-def shown(answer: Answer, rows: int | None = None, *, every: bool = False) -> list[Column]:
+def shown(answer: WordedAnswer, rows: int | None = None, *, every: bool = False) -> list[Column]:
     """Return the columns that matter, or every one, with their values as people read them."""
     table = answer.table.slice(0, rows)
     return [
@@ -76,7 +76,7 @@ def shown(answer: Answer, rows: int | None = None, *, every: bool = False) -> li
     ]
 
 
-def as_text(answer: Answer, rows: int | None = None) -> str:
+def as_text(answer: WordedAnswer, rows: int | None = None) -> str:
     lines = [printable(answer.headline), *(f"  {printable(line)}" for line in description(answer)), ""]
     columns = shown(answer, rows)
     query = answer.method.get("query")
@@ -95,7 +95,7 @@ def as_text(answer: Answer, rows: int | None = None) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n"
 
 
-def _one_run(answer: Answer, columns: list[Column]) -> list[str]:
+def _one_run(answer: WordedAnswer, columns: list[Column]) -> list[str]:
     """Give each field that has a value a line of its own. The log and the solution keep their line breaks."""
     (row,) = answer.table.to_pylist()
     lines = []
@@ -125,7 +125,7 @@ def _aligned(column: Column) -> list[str]:
     return [pad(text, room - width + len(text)) for text, width in zip(texts, widths, strict=True)]
 
 
-def as_markdown(answer: Answer) -> str:
+def as_markdown(answer: WordedAnswer) -> str:
     columns = shown(answer, every=True)
     rows = [
         [markdown_text(column.name) for column in columns],
@@ -140,7 +140,7 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def as_html(answer: Answer, rows: int | None = None) -> str:
+def as_html(answer: WordedAnswer, rows: int | None = None) -> str:
     columns = shown(answer, rows)
     head = "".join(f"<th>{html.escape(column.name)}</th>" for column in columns)
     cells = zip(*(column.cells for column in columns), strict=True)
@@ -150,7 +150,7 @@ def as_html(answer: Answer, rows: int | None = None) -> str:
     return f"<p><b>{html.escape(answer.headline)}</b>{above}</p><table><tr>{head}</tr>{body}</table>{below}"
 
 
-def description(answer: Answer) -> list[str]:
+def description(answer: WordedAnswer) -> list[str]:
     return str(answer.method.get("description", "")).splitlines()
 
 
@@ -173,7 +173,7 @@ def _cells(name: str, column: pa.ChunkedArray) -> list[str]:
     return [cell(value) for value in column.to_pylist()]
 
 
-def _more(answer: Answer, rows: int | None) -> list[str]:
+def _more(answer: WordedAnswer, rows: int | None) -> list[str]:
     return [f"… and {len(answer.table) - rows:,} more rows"] if rows and len(answer.table) > rows else []
 
 

@@ -61,7 +61,7 @@ class Finding(Enum):
 
 
 @dataclass(frozen=True)
-class Audit:
+class AuditResult:
     findings: list[Note]
     """Of a `Finding`, or of a doubt about proofs."""
 
@@ -73,10 +73,10 @@ class _Study(NamedTuple):
     options: AuditOptions
 
 
-def audit(store: Store, snapshot: Snapshot, options: AuditOptions) -> Audit:
+def audit(store: Store, snapshot: Snapshot, options: AuditOptions) -> AuditResult:
     selection = select(snapshot, options)
     study = _Study(store, selection, Cutter(store.traces, selection, options.cutting), options)
-    return Audit([finding for check in _CHECKS for finding in check(study)])
+    return AuditResult([finding for check in _CHECKS for finding in check(study)])
 
 
 def _budgets(study: _Study) -> Iterator[Note]:

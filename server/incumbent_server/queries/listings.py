@@ -15,7 +15,7 @@ from incumbent_proto.seeds import seed_for
 from incumbent_proto.statuses import STATUSES
 from incumbent_server.queries.columns import table_of_columns
 from incumbent_server.store import Store, experiments, listings
-from incumbent_server.store.snapshot import Runs, Snapshot
+from incumbent_server.store.snapshot import RunColumns, Snapshot
 from incumbent_server.store.stream import Design, deal
 from incumbent_server.values import features
 from incumbent_server.values.layout import numbered
@@ -67,7 +67,7 @@ class StreamOptions(Options):
 
 
 @dataclass(frozen=True)
-class Status:
+class StatusResult:
     table: pa.Table
     """A row for each version of each solver."""
     experiment: str
@@ -96,13 +96,13 @@ class EventList:
 
 
 @dataclass(frozen=True)
-class Stream:
+class StreamResult:
     table: pa.Table
     instances: int
     design: Design
 
 
-def status(store: Store, snapshot: Snapshot, options: StatusOptions) -> Status:
+def status(store: Store, snapshot: Snapshot, options: StatusOptions) -> StatusResult:
     attempts, runs, versions = snapshot.attempts, snapshot.runs, snapshot.versions
     solvers, indexes = Solvers(snapshot), range(len(versions))
     latest = {solvers.find(name) for name in solvers.history}
@@ -122,7 +122,7 @@ def status(store: Store, snapshot: Snapshot, options: StatusOptions) -> Status:
         "missing": [runs_not_made(snapshot, index) for index in indexes],
         "params": [version.params for version in versions],
     }
-    return Status(
+    return StatusResult(
         table=table_of_columns(columns),
         experiment=snapshot.definition.name,
         sign=snapshot.definition.sign,
@@ -161,7 +161,7 @@ def events(store: Store, snapshot: Snapshot, options: EventsOptions) -> EventLis
     )
 
 
-def stream(store: Store, snapshot: Snapshot, options: StreamOptions) -> Stream:
+def stream(store: Store, snapshot: Snapshot, options: StreamOptions) -> StreamResult:
     name, design = snapshot.definition.name, snapshot.definition.design
     if design is None or not design.pool:
         raise NotFoundError(f"{name!r} has no stream; `run` gives it one, and so does bench.experiment(instances=…)")
@@ -176,10 +176,10 @@ def stream(store: Store, snapshot: Snapshot, options: StreamOptions) -> Stream:
         "member": [each.member for each in positions],
         "seed": [seed_for(design.seed, each.instance, each.repeat) for each in positions],
     }
-    return Stream(table_of_columns(columns), len({each.instance for each in positions}), design)
+    return StreamResult(table_of_columns(columns), len({each.instance for each in positions}), design)
 
 
-def attempts_of(store: Store, snapshot: Snapshot, options: AttemptOptions) -> Runs:
+def attempts_of(store: Store, snapshot: Snapshot, options: AttemptOptions) -> RunColumns:
     """Unlike in an analysis, a bare name means all of a solver's versions, and runs that do not count are included."""
     attempts, solvers = snapshot.attempts, Solvers(snapshot)
     chosen = np.isin(attempts.version, solvers.every(solvers.labels(options.selecting.solvers)))

@@ -74,7 +74,7 @@ class Need(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlanResult:
     table: pa.Table
     values: Values
     is_of_logarithms: bool
@@ -84,7 +84,7 @@ class Plan:
     notes: list[Note]
 
 
-def plan(store: Store, snapshot: Snapshot, options: PlanOptions) -> Plan:
+def plan(store: Store, snapshot: Snapshot, options: PlanOptions) -> PlanResult:
     values = _solved_values(store, snapshot, options)
     selection, alpha = values.selection, options.confidence.alpha
     numbers, is_of_logarithms = _additive(values, options.size)
@@ -115,7 +115,9 @@ def plan(store: Store, snapshot: Snapshot, options: PlanOptions) -> Plan:
     notes = [*selection.notes, *_caveats(dict(zip(selection.labels, variances, strict=True)), units)]
     if any(need.units > (options.max_instances or math.inf) for need in needs):
         notes.append(Note(PlanCaveat.TOO_FEW_TO_BE_HAD, unit=unit))
-    return Plan(table_of_rows(rows), values, is_of_logarithms, unit=unit, needs=needs, options=options, notes=notes)
+    return PlanResult(
+        table_of_rows(rows), values, is_of_logarithms, unit=unit, needs=needs, options=options, notes=notes
+    )
 
 
 def _solved_values(store: Store, snapshot: Snapshot, options: PlanOptions) -> Values:

@@ -31,12 +31,12 @@ class SampleOptions(ValueOptions):
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleResult:
     table: pa.Table
     values: Values
 
 
-def sample(store: Store, snapshot: Snapshot, options: SampleOptions) -> Sample:
+def sample(store: Store, snapshot: Snapshot, options: SampleOptions) -> SampleResult:
     selection = select(snapshot, options)
     values = final_values(store.traces, selection.shared() if options.size else selection, options)
     values = normalised(store.traces, values, options, "none")
@@ -55,7 +55,7 @@ def sample(store: Store, snapshot: Snapshot, options: SampleOptions) -> Sample:
     parts = features.partition(snapshot.instances, options.grouping.features)
     keys = parts.columns(parts.part[runs.instance[order]])
     keys.pop("instance", None)
-    return Sample(table_of_columns(with_features(keys, columns)), values)
+    return SampleResult(table_of_columns(with_features(keys, columns)), values)
 
 
 def _drawn(selection: RunSet, order: Ints, size: int, seed: int) -> Flags:

@@ -37,7 +37,7 @@ class Interval(Enum):
 
 
 @dataclass(frozen=True)
-class Summary:
+class SummaryResult:
     table: pa.Table
     """A row for each solver in each group: the best first, or with `--by version` the oldest."""
     values: Values
@@ -52,7 +52,7 @@ class Summary:
     notes: list[Note]
 
 
-def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> Summary:
+def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> SummaryResult:
     selection = select(snapshot, options)
     values = final_values(store.traces, selection if options.grouping.per_instance else selection.shared(), options)
     values = normalised(store.traces, values, options, "best" if values.measure.kind == "quality" else "none")
@@ -75,7 +75,7 @@ def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> Summar
         order = np.lexsort((columns["failed"], cost, layout.part_of_row))
     ordered = {name: columns[name][order] for name in (*_FIRST_COLUMNS, *columns)}
     best = np.flatnonzero(cost == np.nanmin(cost)) if np.isfinite(cost).any() else np.arange(0)
-    return Summary(
+    return SummaryResult(
         table=table_of_columns(with_features(layout.keys(order), ordered)),
         values=values,
         layout=layout,

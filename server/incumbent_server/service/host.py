@@ -40,7 +40,7 @@ _GRPC_OPTIONS = [
 ]
 
 
-class Options(NamedTuple):
+class HostOptions(NamedTuple):
     folder: Path
     listen: str | None
     web: str | None
@@ -60,7 +60,7 @@ class _Site(NamedTuple):
     serving: asyncio.Task[None]
 
 
-def main(options: Options) -> NoReturn:
+def main(options: HostOptions) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     os.umask(0o077)
     if sys.platform != "win32":
@@ -81,7 +81,7 @@ def main(options: Options) -> NoReturn:
     sys.exit(0)
 
 
-async def _serve(options: Options) -> NoReturn:
+async def _serve(options: HostOptions) -> NoReturn:
     host = _Host(options)
     await host.start()
     await host.wait_for_end()
@@ -92,7 +92,7 @@ async def _serve(options: Options) -> NoReturn:
 class _Host:
     """A server with a public address runs until it is stopped. An embedded one also ends when it is idle."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: HostOptions) -> None:
         """Bind every port first, so that a bad address fails before the folder is touched."""
         self._options = options
         self._folder = Folder(options.folder)
@@ -205,7 +205,7 @@ def _announce(folder: Folder, address: Address) -> None:
             raise UnavailableError(f"cannot write to {folder.path}: {error.strerror}") from None
 
 
-def _parse_address(option: str, address: str, options: Options) -> tuple[str, int]:
+def _parse_address(option: str, address: str, options: HostOptions) -> tuple[str, int]:
     """Return the host and the port, and refuse an address on which tokens would not be safe."""
     parts = re.fullmatch(r"(\S+):(\d{1,5})", address)
     if not parts or int(parts[2]) > 65535:
@@ -221,7 +221,7 @@ def _parse_address(option: str, address: str, options: Options) -> tuple[str, in
     return parts[1], int(parts[2])
 
 
-def _listen(server: grpc.aio.Server, options: Options) -> str | None:
+def _listen(server: grpc.aio.Server, options: HostOptions) -> str | None:
     """Bind the public address, and return it as clients write it."""
     if options.listen is None:
         return None
@@ -238,7 +238,7 @@ def _listen(server: grpc.aio.Server, options: Options) -> str | None:
         raise UnavailableError(f"cannot listen on {options.listen}: {causes}") from None
 
 
-def _bind(options: Options) -> socket.socket:
+def _bind(options: HostOptions) -> socket.socket:
     host, port = _parse_address("--web", str(options.web), options)
     try:
         return socket.create_server((host.strip("[]"), port), family=socket.AF_INET6 if "[" in host else socket.AF_INET)
@@ -246,7 +246,7 @@ def _bind(options: Options) -> socket.socket:
         raise UnavailableError(f"cannot listen on {options.web}: {error.strerror}") from None
 
 
-def _start_web(calls: Calls, bound: socket.socket, options: Options) -> _Site:
+def _start_web(calls: Calls, bound: socket.socket, options: HostOptions) -> _Site:
     import uvicorn
 
     from incumbent_server.service.web import Dashboard
@@ -266,7 +266,7 @@ def _start_web(calls: Calls, bound: socket.socket, options: Options) -> _Site:
     return _Site(site, asyncio.create_task(site.serve([bound])))
 
 
-def _greeting(options: Options, public: str, web: socket.socket | None, store: Store) -> str:
+def _greeting(options: HostOptions, public: str, web: socket.socket | None, store: Store) -> str:
     if web is None:
         return f"Serving {options.folder} on {public}"
     scheme = "https" if options.key else "http"

@@ -22,7 +22,7 @@ from incumbent_proto.events import EVENT
 from incumbent_proto.messages import SERVICE, flatten
 from incumbent_proto.text import count
 from incumbent_server.present import asking, formats, report_files
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.queries import catalogue
 from incumbent_server.service import metrics, transfer
 from incumbent_server.service.calls import Calls
@@ -91,7 +91,7 @@ class Service:
 
     def _list_tokens(self, request: pb.ListTokensRequest) -> Rendered:
         table = self._store.tokens.listed()
-        return formats.answer(Answer(f"the store has {count(len(table), 'token')}", table), request.format)
+        return formats.answer(WordedAnswer(f"the store has {count(len(table), 'token')}", table), request.format)
 
     async def _unary(self, method: str, function: Callable[[Any, str], Any], data: bytes, context: Context) -> Any:
         async with self._call(method, context) as token:

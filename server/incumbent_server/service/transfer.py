@@ -7,7 +7,7 @@ from pathlib import Path
 from incumbent_proto import limits, pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.messages import flatten
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.tables import as_csv
 from incumbent_server.queries import catalogue
 from incumbent_server.store import Store, exports
@@ -31,7 +31,7 @@ def export(store: Store, request: pb.ExportRequest) -> Generator[pb.FilePart, No
 
 def _file(session: Session, experiment: str, name: str, *, with_texts: bool) -> Iterable[bytes]:
     if name == RESULTS:
-        return [as_csv(Answer("", exports.results(session, experiment))).encode()]
+        return [as_csv(WordedAnswer("", exports.results(session, experiment))).encode()]
     return exports.file(session, experiment, exports.FILES[name], with_texts=with_texts)
 
 

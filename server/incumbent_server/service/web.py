@@ -17,9 +17,9 @@ from starlette.routing import Route
 
 from incumbent_proto.errors import AccessError, Error, NotFoundError
 from incumbent_server.present import asking, report_files
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.pages import page
-from incumbent_server.present.report import Report, Section
+from incumbent_server.present.report import ReportBuilder, Section
 from incumbent_server.service import metrics
 from incumbent_server.service.calls import Calls
 from incumbent_server.store import listings
@@ -180,7 +180,7 @@ class Dashboard:
         snapshot = self._store.snapshot(visit.name)
         options = visit.options
         try:
-            shown = Report(self._store, snapshot, options)
+            shown = ReportBuilder(self._store, snapshot, options)
             shown.add_verdict()
             if any(condition.startswith("instance=") for condition in options.get("where", ())):
                 shown.add("Traces", "Events")
@@ -194,7 +194,7 @@ class Dashboard:
         status = asking.answer(self._store, snapshot, "Status", {})
         current = [row for row in status.table.to_pylist() if row["latest"]]
         with self._store.database.read() as session:
-            running = Answer("", listings.running(session, visit.name))
+            running = WordedAnswer("", listings.running(session, visit.name))
         examples = [f"{feature}={values[0]}" for feature, values in snapshot.instances.features.items()]
         return visit.page(
             "experiment",
@@ -215,7 +215,7 @@ class Dashboard:
         details = asking.answer(self._store, snapshot, "Runs", {"run": run, "latest": 2})
         if len(details.table) != 1:
             raise NotFoundError(f"{run!r} is the start of more than one run's id")
-        shown = Report(self._store, snapshot, visit.options)
+        shown = ReportBuilder(self._store, snapshot, visit.options)
         shown.add("Trace", "Events", rows=200, run=run)
         return visit.page("run", details=details, row=details.table.to_pylist()[0], trace=shown.finish()[0])
 

@@ -47,7 +47,7 @@ class Instances:
 
 
 @dataclass(frozen=True)
-class Runs:
+class RunColumns:
     """One element for each run. NaN is an absent value, and 0 an absent position."""
 
     number: Ints
@@ -74,8 +74,8 @@ class Runs:
     def __len__(self) -> int:
         return len(self.number)
 
-    def take(self, chosen: Flags | Ints | slice) -> "Runs":
-        return Runs(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    def take(self, chosen: Flags | Ints | slice) -> "RunColumns":
+        return RunColumns(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def have(self, *statuses: str) -> Flags:
         return np.isin(self.status, [STATUSES.index(status) for status in statuses])
@@ -87,13 +87,13 @@ class Snapshot:
     instances: Instances
     versions: list[Version]
     """By solver, and in the order in which they first appeared."""
-    attempts: Runs
+    attempts: RunColumns
     """Every attempt, in the order of their numbers."""
     plan: Ints
     """The planned positions, ascending."""
 
     @cached_property
-    def runs(self) -> Runs:
+    def runs(self) -> RunColumns:
         """The attempts that count."""
         return self.attempts.take(self.attempts.counted)
 
@@ -145,7 +145,7 @@ def _load_versions(session: Session, name: str) -> list[Version]:
     return sorted(map(Version._make, declared), key=attrgetter("solver", "first_declared", "version"))
 
 
-def _load_attempts(session: Session, name: str, versions: list[Version], instances: pa.ChunkedArray) -> Runs:
+def _load_attempts(session: Session, name: str, versions: list[Version], instances: pa.ChunkedArray) -> RunColumns:
     """Versions, instances and statuses become indexes into their lists."""
     indexed_versions = {
         "solver": pa.array([each.solver for each in versions], pa.string()),
@@ -165,4 +165,4 @@ def _load_attempts(session: Session, name: str, versions: list[Version], instanc
         versions=pa.table(indexed_versions),
         numbered=pa.table({"instance": instances, "i": np.arange(len(instances))}),
     )
-    return Runs(**runs)
+    return RunColumns(**runs)

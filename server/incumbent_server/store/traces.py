@@ -11,7 +11,7 @@ from incumbent_proto.errors import UnavailableError
 from incumbent_server.arrays import Floats, Groups, Ints
 from incumbent_server.store import events
 from incumbent_server.store.database import Database
-from incumbent_server.store.snapshot import Runs, Snapshot
+from incumbent_server.store.snapshot import RunColumns, Snapshot
 
 Series = Literal["objective", "bound"]
 
@@ -48,7 +48,7 @@ class TraceCache:
         self._mutex = threading.Lock()
 
     def blocks(
-        self, snapshot: Snapshot, wanted: Runs, clock: Clock, series: Series = "objective"
+        self, snapshot: Snapshot, wanted: RunColumns, clock: Clock, series: Series = "objective"
     ) -> Iterator[tuple[Ints, Ints, Traces]]:
         """For each block with a wanted run: indexes into `wanted`, the same runs' indexes in the block, and the block.
 
@@ -65,7 +65,7 @@ class TraceCache:
                 traces = self._get(source, index, snapshot, runs.take(block))
                 yield order[first:stop], place[first:stop] - block.start, traces
 
-    def _get(self, source: _Source, index: int, snapshot: Snapshot, runs: Runs) -> Traces:
+    def _get(self, source: _Source, index: int, snapshot: Snapshot, runs: RunColumns) -> Traces:
         key = (source, index)
         with self._mutex:
             if key in self._blocks:
@@ -85,7 +85,7 @@ class TraceCache:
     def _bytes(self) -> int:
         return sum(array.nbytes for _, traces in self._blocks.values() for array in traces)
 
-    def _load(self, snapshot: Snapshot, runs: Runs, clock: Clock, series: Series) -> Traces:
+    def _load(self, snapshot: Snapshot, runs: RunColumns, clock: Clock, series: Series) -> Traces:
         with self._database.read() as session:
             sizes, found = events.read(session, runs.number, f"{clock}::DOUBLE AS time, {series}", f"{series} NOT NULL")
         time, value = found["time"].to_numpy(), found[series].to_numpy()

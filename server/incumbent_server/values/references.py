@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from incumbent_server.arrays import Flags, Floats
-from incumbent_server.store.snapshot import Runs, Snapshot
+from incumbent_server.store.snapshot import RunColumns, Snapshot
 from incumbent_server.values.notes import Caveat, LeftOut, Note
 from incumbent_server.values.selection import RunSet
 
@@ -13,7 +13,7 @@ _USUAL_GAP = 2e-4
 """Above the relative gap at which MIP solvers stop by default."""
 
 
-def final_costs(runs: Runs, sign: Floats) -> Floats:
+def final_costs(runs: RunColumns, sign: Floats) -> Floats:
     """Infinite for a run with no solution, or an invalid one."""
     return np.where(runs.have("invalid"), np.inf, np.fmin(runs.objective * sign[runs.instance], np.inf))
 
@@ -74,6 +74,6 @@ def solvable(selection: RunSet) -> RunSet:
     return selection.without(unbounded, LeftOut.UNBOUNDED).without(infeasible, LeftOut.INFEASIBLE)
 
 
-def _claimed(snapshot: Snapshot, runs: Runs, proof: str) -> Flags:
+def _claimed(snapshot: Snapshot, runs: RunColumns, proof: str) -> Flags:
     """The instances on which one of the runs claims the proof."""
     return np.bincount(runs.instance[runs.have(proof)], minlength=len(snapshot.instances.names)) > 0

@@ -10,7 +10,7 @@ import numpy as np
 from incumbent_proto.errors import NotFoundError
 from incumbent_proto.text import listing
 from incumbent_server.arrays import Flags, Ints
-from incumbent_server.store.snapshot import Runs, Snapshot
+from incumbent_server.store.snapshot import RunColumns, Snapshot
 from incumbent_server.values import features
 from incumbent_server.values.notes import Caveat, LeftOut, Note, NothingLeftError, Tally
 from incumbent_server.values.options import ValueOptions
@@ -26,7 +26,7 @@ class RunSet:
     """What each solver is called in the answer."""
     versions: list[int]
     """Each solver's place among the snapshot's versions."""
-    runs: Runs
+    runs: RunColumns
     notes: tuple[Note, ...] = ()
 
     @cached_property
@@ -144,7 +144,7 @@ def _versions_passed_over(snapshot: Snapshot, solvers: Solvers, labels: dict[int
             yield Note(Caveat.VERSIONS_PASSED_OVER, solvers=(label,), names=names)
 
 
-def _tallies(snapshot: Snapshot, attempts: Runs, labels: dict[int, str]) -> Iterator[Note]:
+def _tallies(snapshot: Snapshot, attempts: RunColumns, labels: dict[int, str]) -> Iterator[Note]:
     counted, design = attempts.counted, snapshot.definition.design
     has_verifier = design is not None and design.fixed.get("instances.problem", "none") != "none"
     has_result = attempts.have("finished", "optimal") & ~np.isnan(attempts.objective)

@@ -269,7 +269,6 @@ def test_one_outlier_does_not_hide_a_loss_in_a_sample_too_large_to_permute(bench
 
 
 def test_the_name_of_the_objective_cannot_garble_a_verdict(bench, exp):
-    bench.channel.call("Declare", pb.DeclareRequest(experiment=exp.name, objective="wins"))
+    bench.channel.call("Declare", pb.DeclareRequest(experiment=exp.name, objective="twins"))
     headline = record(exp, {"a": [10] * 8, "b": [20] * 8}).compare("b", "a").headline
-    assert headline.startswith("a beats b")
-    assert "50% lower wins" in headline
+    assert headline.startswith("a beats b on this class of instances: 50.0% lower twins (")

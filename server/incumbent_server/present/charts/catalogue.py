@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from incumbent_proto.errors import InputError
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import comparisons, curves, drawing, points, samples, traces
 from incumbent_server.present.charts.drawing import Spec
 
-CHARTS: dict[str, Callable[[Answer], Spec]] = {
+CHARTS: dict[str, Callable[[WordedAnswer], Spec]] = {
     "summary": points.summary,
     "compare": comparisons.comparison,
     "rank": points.ranks,
@@ -20,11 +20,11 @@ CHARTS: dict[str, Callable[[Answer], Spec]] = {
 _MOST_ROWS = 2_000_000
 
 
-def has_chart(answer: Answer) -> bool:
+def has_chart(answer: WordedAnswer) -> bool:
     return answer.method.get("query") in CHARTS and not answer.method.get("wide") and len(answer.table) <= _MOST_ROWS
 
 
-def chart(answer: Answer) -> Spec:
+def chart(answer: WordedAnswer) -> Spec:
     if not has_chart(answer):
         raise InputError(
             f"this answer has no chart; {', '.join(CHARTS)} have one, up to {_MOST_ROWS:,} rows and not with --wide"
@@ -34,7 +34,7 @@ def chart(answer: Answer) -> Spec:
     return CHARTS[answer.method["query"]](answer)
 
 
-def picture(kind: str, answer: Answer, **options: Any) -> Any:
+def picture(kind: str, answer: WordedAnswer, **options: Any) -> Any:
     """Return the chart as "svg", "png" or "pdf". The converter may fetch nothing."""
     import vl_convert
 

@@ -2,7 +2,7 @@
 
 import math
 
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import Rows, Spec, axis, category, distinct, layer, styles, values_of
 from incumbent_server.present.charts.intervals import first_rows, fit_axis, interval_layers
@@ -11,7 +11,7 @@ from incumbent_server.values.options import Size
 _NO_EFFECT = {"ratio": 1.0, "difference": 0.0, "superiority": 0.5}
 
 
-def comparison(answer: Answer) -> Spec:
+def comparison(answer: WordedAnswer) -> Spec:
     fields = {name: name for name in ("a", "b", "effect", "low", "high", "verdict")}
     rows = drawing.rows_of(answer, answer.method["groups"], x="estimate", cut="x", **fields)
     for row in rows:
@@ -50,7 +50,7 @@ def _margins(method: Spec) -> dict[str, list[float]]:
     return {"ratio": [math.exp(-size), math.exp(size)]} if is_relative else {"difference": [-size, size]}
 
 
-def _effects(answer: Answer, rows: Rows) -> Spec:
+def _effects(answer: WordedAnswer, rows: Rows) -> Spec:
     """Each kind of effect gets a plot of its own, since they have different scales."""
     rows, remarks = first_rows(rows)
     if len(rows) > 3 and len(distinct(rows, "a")) == 1:
@@ -78,7 +78,7 @@ def _effects(answer: Answer, rows: Rows) -> Spec:
     return drawing.finish({"vconcat": plots}, *remarks, key)
 
 
-def _lead_over_time(answer: Answer, rows: Rows) -> Spec:
+def _lead_over_time(answer: WordedAnswer, rows: Rows) -> Spec:
     effect = "ratio" if any(row["effect"] == "ratio" for row in rows) else "superiority"
     neutral = _NO_EFFECT[effect]
     for row, following in zip(rows, [*rows[1:], rows[-1]], strict=True):

@@ -3,7 +3,7 @@
 import math
 
 from incumbent_proto.text import printable
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import Rows, Spec, axis, distinct, layer, styles, values_of
 
@@ -14,7 +14,7 @@ _WIDEST_BAND = 0.7
 """A band of shares that is nowhere narrower than this would only hide the lines."""
 
 
-def curves(answer: Answer) -> Spec:
+def curves(answer: WordedAnswer) -> Spec:
     method = answer.method
     kind = method["kind"]
     rows = _rows(answer)
@@ -58,7 +58,7 @@ def curves(answer: Answer) -> Spec:
     return drawing.panels(rows, drawing.with_one_legend(layers), *remarks, *drawing.band_remarks(rows), shared=shared)
 
 
-def _rows(answer: Answer) -> Rows:
+def _rows(answer: WordedAnswer) -> Rows:
     """Of a panel that is not shown, only the first row is kept, so that the caption can count the panels."""
     fields = {name: name for name in ("solver", "version", "x", "y", "low", "high", "bound", "level")}
     rows = drawing.rows_of(answer, answer.method["groups"], **fields)

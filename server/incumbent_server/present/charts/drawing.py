@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from incumbent_proto.text import printable
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 
 T = TypeVar("T")
 Spec = dict[str, Any]
@@ -77,7 +77,7 @@ def message(text: str) -> Spec:
     return finish({"data": {"values": [{}]}, "mark": mark, "width": WIDTH, "height": 60})
 
 
-def rows_of(answer: Answer, groups: Sequence[str] = (), **fields: str) -> Rows:
+def rows_of(answer: WordedAnswer, groups: Sequence[str] = (), **fields: str) -> Rows:
     """Return the answer's rows, with each of `fields` taken from the column that it names, and the groups as `panel`.
 
     What is not finite is None, except that an interval's ends may be infinite.
@@ -91,7 +91,7 @@ def rows_of(answer: Answer, groups: Sequence[str] = (), **fields: str) -> Rows:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def _cells(answer: Answer, name: str) -> list[Any]:
+def _cells(answer: WordedAnswer, name: str) -> list[Any]:
     if name not in answer.table.column_names:
         return [None] * len(answer.table)
     may_be_infinite = name in ("low", "high")
@@ -124,7 +124,7 @@ def distinct(rows: Rows, field: str) -> list[Any]:
     return list(dict.fromkeys(row[field] for row in rows))
 
 
-def styles(answer: Answer, names: list[str], *channels: str, legend: bool = True) -> Spec:
+def styles(answer: WordedAnswer, names: list[str], *channels: str, legend: bool = True) -> Spec:
     """Encode solvers' names in these channels. A solver looks the same in every chart of its experiment."""
     places = _places(list(map(printable, answer.palette)), names)
     ranges = {

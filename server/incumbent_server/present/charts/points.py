@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import (
     GREY,
@@ -22,7 +22,7 @@ from incumbent_server.present.charts.intervals import first_rows, fit_axis, inte
 from incumbent_server.present.words.values import STATISTICS
 
 
-def summary(answer: Answer) -> Spec:
+def summary(answer: WordedAnswer) -> Spec:
     method = answer.method
     statistic = method["statistic"]
     fields = {name: name for name in ("solver", "version", "low", "high")}
@@ -55,7 +55,7 @@ def _versions(rows: Rows, title: str, look: Spec, remarks: list[str]) -> Spec:
     return panels(rows, layers, *remarks, shared=("y",))
 
 
-def ranks(answer: Answer) -> Spec:
+def ranks(answer: WordedAnswer) -> Spec:
     """Under the solvers' mean ranks, each group of several solvers gets a row that joins its members."""
     rows = rows_of(answer, answer.method["groups_by"], solver="solver", x="mean_rank", group="group")
     rows, remarks = first_rows(rows)
@@ -81,7 +81,7 @@ def ranks(answer: Answer) -> Spec:
     return panels([*rows, *bars], layers, *remarks, key, height=HEIGHT_BY_ROWS)
 
 
-def plan(answer: Answer) -> Spec:
+def plan(answer: WordedAnswer) -> Spec:
     rows = rows_of(answer, solver="solver", x="instances", y="error", runs="runs")
     rows = [row for row in rows if row["y"] is not None]
     if not rows:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import fmean
 
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import MOST_POINTS, Rows, Spec, axis, category, distinct, layer, styles
 
@@ -12,7 +12,7 @@ Means = tuple[float | None, float | None]
 _NOTHING = "There is nothing to draw: no run has a solution."
 
 
-def sample(answer: Answer) -> Spec:
+def sample(answer: WordedAnswer) -> Spec:
     """Draw two solvers against each other on each instance, or else each solver's values."""
     rows = drawing.rows_of(answer, solver="solver", instance="instance", x="value")
     names = distinct(rows, "solver")
@@ -35,7 +35,7 @@ def _mean(runs: Rows) -> float | None:
     return fmean(known) if len(known) == len(runs) else None
 
 
-def _ticks(answer: Answer, rows: Rows, names: list[str], title: str) -> Spec:
+def _ticks(answer: WordedAnswer, rows: Rows, names: list[str], title: str) -> Spec:
     solved = [row for row in rows if row["x"] is not None]
     if not solved:
         return drawing.message(_NOTHING)
@@ -48,7 +48,7 @@ def _ticks(answer: Answer, rows: Rows, names: list[str], title: str) -> Spec:
     return drawing.panels(drawing.at_most(solved, MOST_POINTS), [ticks], *remarks, height=drawing.HEIGHT_BY_ROWS)
 
 
-def _scatter(answer: Answer, pairs: list[Means], names: list[str], title: str) -> Spec:
+def _scatter(answer: WordedAnswer, pairs: list[Means], names: list[str], title: str) -> Spec:
     known = [value for pair in pairs for value in pair if value is not None]
     if not known:
         return drawing.message(_NOTHING)

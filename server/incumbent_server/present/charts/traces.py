@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import Rows, Spec, axis, layer, values_of
 
@@ -11,7 +11,7 @@ _MOST_TRACES = 200
 _PIXELS = 400
 
 
-def traces(answer: Answer) -> Spec:
+def traces(answer: WordedAnswer) -> Spec:
     method = answer.method
     clock = method["clock"]
     by_run: dict[tuple[str, str], Rows] = defaultdict(list)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from incumbent_proto.text import count, listing
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import percent
 from incumbent_server.present.words.notes import fill_in, runs_of, sentence
-from incumbent_server.queries.audit import Audit, Finding
+from incumbent_server.queries.audit import AuditResult, Finding
 from incumbent_server.values.notes import Note
 
 
@@ -20,7 +20,7 @@ class _Check(NamedTuple):
     advice: str
 
 
-def audit(result: Audit) -> Answer:
+def audit(result: AuditResult) -> WordedAnswer:
     findings = result.findings
     checks = [_CHECKS.get(note.kind, _DOUBTFUL_PROOFS) for note in findings]
     columns = {
@@ -31,7 +31,7 @@ def audit(result: Audit) -> Answer:
     headline = "the audit found nothing to mend"
     if findings:
         headline = f"{count(len(findings), 'finding')}: {listing(dict.fromkeys(columns['check']), 8)}"
-    return Answer(headline, pa.table({name: pa.array(texts, pa.string()) for name, texts in columns.items()}))
+    return WordedAnswer(headline, pa.table({name: pa.array(texts, pa.string()) for name, texts in columns.items()}))
 
 
 def _saying(template: str) -> Callable[[Note], str]:

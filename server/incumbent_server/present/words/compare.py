@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from incumbent_proto.text import count, listing
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import p_value
 from incumbent_server.present.words import notes, values, verdicts
 from incumbent_server.queries.comparing.compare import Comparisons
@@ -21,7 +21,7 @@ _CORRECTIONS = {"holm": "Holm's correction", "bonferroni": "Bonferroni's correct
 _ROWS_WITH_NOTES = 20
 
 
-def compare(result: Comparisons) -> Answer:
+def compare(result: Comparisons) -> WordedAnswer:
     rows = result.rows
     headline = verdicts.sentence(rows[0]) if len(rows) == 1 else _overview(rows)
     headline += values.hits(result.values)
@@ -33,7 +33,7 @@ def compare(result: Comparisons) -> Answer:
     p_column = "p" if len(rows) == 1 else "p_adjusted"
     shown = [*method["groups"], "a", "b", "effect", "estimate", "low", "high", p_column, "verdict"]
     all_notes = [*notes.sentences(result.values.selection.notes), *dict.fromkeys(_notes(result))]
-    return Answer(headline, result.table, method, all_notes, shown)
+    return WordedAnswer(headline, result.table, method, all_notes, shown)
 
 
 def names_of_tests(result: Comparisons) -> str:

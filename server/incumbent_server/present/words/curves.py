@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from incumbent_proto.text import count
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level
 from incumbent_server.present.words import notes, summary, values
 from incumbent_server.present.words.over_time import time_axis
 from incumbent_server.queries.curves.instances import Cactus, Profile
 from incumbent_server.queries.curves.lines import Lines
-from incumbent_server.queries.curves.quality import Attainment, Progress
+from incumbent_server.queries.curves.quality import Attainment, ProgressCurves
 from incumbent_server.queries.curves.scaling import ScalingCurves
 from incumbent_server.queries.curves.targets import Ecdf, Ert
 from incumbent_server.values.measures.measure import ToGoal
@@ -25,7 +25,7 @@ _TARGETS = {
 """For each kind of target, what the method calls it, and the title of its axis."""
 
 
-def progress(result: Progress) -> Answer:
+def progress(result: ProgressCurves) -> WordedAnswer:
     lines, final = result.lines, result.final
     band = _band("max-T bootstrap", lines)
     if result.statistic == "median":
@@ -35,19 +35,19 @@ def progress(result: Progress) -> Answer:
     return _answer(lines, x=time_axis(result.cuts), y=y, better=_better(final), band=band, **more)
 
 
-def attainment(result: Attainment) -> Answer:
+def attainment(result: Attainment) -> WordedAnswer:
     final = result.final
     y = f"{values.noun(final)} that a share (level) of the runs attains"
     return _answer(result.lines, x=time_axis(result.cuts), y=y, better=_better(final), scale=final.scale.name)
 
 
-def ert(result: Ert) -> Answer:
+def ert(result: Ert) -> WordedAnswer:
     kind, x = _TARGETS[result.targets.kind]
     y = f"expected running time, in {result.clock}"
     return _answer(result.lines, x=x, y=y, better="lower", band=_band("jackknife", result.lines), targets=kind)
 
 
-def ecdf(result: Ecdf) -> Answer:
+def ecdf(result: Ecdf) -> WordedAnswer:
     y = "share of runs with a proof"
     if result.targets is not None:
         y = f"share of run–target pairs reached ({count(len(result.targets.x), 'target')})"
@@ -57,20 +57,20 @@ def ecdf(result: Ecdf) -> Answer:
     return _answer(result.lines, x=time_axis(result.cuts), y=y, better="higher", band=band)
 
 
-def profile(result: Profile) -> Answer:
+def profile(result: Profile) -> WordedAnswer:
     x = f"{values.noun(result.values)} relative to the best solver's ({values.when(result.values)})"
     band = _band("Clopper–Pearson", result.lines, Unit("instances"))
     return _answer(result.lines, x=x, y="share of instances", better="higher", band=band)
 
 
-def cactus(result: Cactus) -> Answer:
+def cactus(result: Cactus) -> WordedAnswer:
     extent = result.values.measure.extent
     assert isinstance(extent, ToGoal)
     y = values.extent(replace(extent, par=None))  # Only hits are drawn, so no penalty is in it.
     return _answer(result.lines, x="instances solved", y=y, better="lower")
 
 
-def scaling(result: ScalingCurves) -> Answer:
+def scaling(result: ScalingCurves) -> WordedAnswer:
     summarised, y = summary.summary(result.summary), summary.title(result.summary)
     method = summarised.method | {
         "description": f"{summarised.method['description']}, each for one point",
@@ -79,10 +79,10 @@ def scaling(result: ScalingCurves) -> Answer:
         "y": y,
         "groups": result.groups,
     }
-    return Answer(f"{y}, over {result.feature}", result.table, method, summarised.notes)
+    return WordedAnswer(f"{y}, over {result.feature}", result.table, method, summarised.notes)
 
 
-def _answer(lines: Lines, *, x: str, y: str, better: str, band: str = "", **more: Any) -> Answer:
+def _answer(lines: Lines, *, x: str, y: str, better: str, band: str = "", **more: Any) -> WordedAnswer:
     table, selection = lines.table, lines.layout.selection
     method = {
         "description": " · ".join(filter(None, [values.design_of(selection), band])),
@@ -95,7 +95,7 @@ def _answer(lines: Lines, *, x: str, y: str, better: str, band: str = "", **more
         **more,
     }
     shown = [name for name in table.column_names if table[name].null_count < len(table) or name == "y"]
-    return Answer(f"{y}, over {x}", table, method, notes.sentences(selection.notes), shown)
+    return WordedAnswer(f"{y}, over {x}", table, method, notes.sentences(selection.notes), shown)
 
 
 def _band(how: str, lines: Lines, unit: Unit | None = None) -> str:

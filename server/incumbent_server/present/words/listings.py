@@ -3,25 +3,25 @@
 import pyarrow as pa
 
 from incumbent_proto.text import count, listing
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.words import notes, values
 from incumbent_server.queries.deletion import Deletion
-from incumbent_server.queries.listings import EventList, RunList, Status, Stream
-from incumbent_server.queries.sample import Sample
+from incumbent_server.queries.listings import EventList, RunList, StatusResult, StreamResult
+from incumbent_server.queries.sample import SampleResult
 
 _TALLIES = ("crashed", "invalid", "running", "interrupted", "planned", "missing")
 _RUN_COLUMNS = "run solver version instance repeat seed status objective seconds evaluations events"
 
 
-def experiments(table: pa.Table) -> Answer:
-    return Answer(f"the store has {count(len(table), 'experiment')}", table)
+def experiments(table: pa.Table) -> WordedAnswer:
+    return WordedAnswer(f"the store has {count(len(table), 'experiment')}", table)
 
 
-def tokens(table: pa.Table) -> Answer:
-    return Answer(f"the store has {count(len(table), 'token')}", table)
+def tokens(table: pa.Table) -> WordedAnswer:
+    return WordedAnswer(f"the store has {count(len(table), 'token')}", table)
 
 
-def status(result: Status) -> Answer:
+def status(result: StatusResult) -> WordedAnswer:
     table = result.table
     latest = table.filter(table["latest"].cast(pa.bool_())).to_pydict()
     left = sum(latest["missing"])
@@ -38,10 +38,10 @@ def status(result: Status) -> Answer:
     shown += [name for name in _TALLIES if any(table[name].to_pylist())]
     is_finished = not left and not any(table["running"].to_pylist())
     method = {"sense": "min" if result.sign > 0 else "max", "finished": is_finished}
-    return Answer(f"{result.experiment}: {listing(state, 6)}", table, method, columns=shown)
+    return WordedAnswer(f"{result.experiment}: {listing(state, 6)}", table, method, columns=shown)
 
 
-def runs(result: RunList) -> Answer:
+def runs(result: RunList) -> WordedAnswer:
     table = result.table
     headline = count(len(table), "run")
     shown = _RUN_COLUMNS.split() + [name for name in ("late", "verified") if any(table[name].to_numpy())]
@@ -50,25 +50,25 @@ def runs(result: RunList) -> Answer:
         shown.append("counted")
     if table["reason"].null_count < len(table):
         shown.append("reason")
-    return Answer(headline, table, columns=() if result.has_details else shown)
+    return WordedAnswer(headline, table, columns=() if result.has_details else shown)
 
 
-def events(result: EventList) -> Answer:
+def events(result: EventList) -> WordedAnswer:
     better = values.BETTER[result.direction]
     method = {"clock": result.clock, "end": result.end, "value": result.objective, "better": better}
-    return Answer(f"{count(len(result.table), 'event')} of {count(result.runs, 'run')}", result.table, method)
+    return WordedAnswer(f"{count(len(result.table), 'event')} of {count(result.runs, 'run')}", result.table, method)
 
 
-def stream(result: Stream) -> Answer:
+def stream(result: StreamResult) -> WordedAnswer:
     headline = f"{count(len(result.table), 'position')} on {count(result.instances, 'instance')}"
     method = {"seed": result.design.seed, "planned": result.design.size}
-    return Answer(headline, result.table, method, columns=["position", "instance", "repeat", "seed"])
+    return WordedAnswer(headline, result.table, method, columns=["position", "instance", "repeat", "seed"])
 
 
-def sample(result: Sample) -> Answer:
+def sample(result: SampleResult) -> WordedAnswer:
     headline = f"{values.noun(result.values)}, in {count(len(result.table), 'run')}"
     method = {"description": values.when(result.values), **values.method_of(result.values)}
-    return Answer(headline, result.table, method, notes.sentences(result.values.selection.notes))
+    return WordedAnswer(headline, result.table, method, notes.sentences(result.values.selection.notes))
 
 
 def deletion(result: Deletion) -> str:

@@ -7,7 +7,7 @@ from incumbent_server.present.numbers import confidence_level
 from incumbent_server.present.words import compare, notes, values
 from incumbent_server.present.words.summary import kind_of_interval
 from incumbent_server.queries.comparing.compare import Comparisons
-from incumbent_server.queries.summary import Summary
+from incumbent_server.queries.summary import SummaryResult
 from incumbent_server.store.listings import Setting
 from incumbent_server.values.measures.measure import ToGoal
 from incumbent_server.values.notes import LeftOut
@@ -18,7 +18,7 @@ _MOST_SOLVERS = 30
 
 
 def paragraph(
-    selection: RunSet, setting: Setting, summary: Summary, verdict: Comparisons | None, *, has_bands: bool
+    selection: RunSet, setting: Setting, summary: SummaryResult, verdict: Comparisons | None, *, has_bands: bool
 ) -> str:
     sentences = [*_runs(selection, setting, summary), *_values(summary)]
     if verdict:
@@ -28,7 +28,7 @@ def paragraph(
     return " ".join([*sentences, "The analysis was made with Incumbent."])
 
 
-def _runs(selection: RunSet, setting: Setting, summary: Summary) -> Iterator[str]:
+def _runs(selection: RunSet, setting: Setting, summary: SummaryResult) -> Iterator[str]:
     summarised = summary.values.selection
     versions = (summarised.snapshot.versions[index].version for index in summarised.versions)
     solvers = [
@@ -45,7 +45,7 @@ def _runs(selection: RunSet, setting: Setting, summary: Summary) -> Iterator[str
         yield "Every final solution was verified outside the solver."
 
 
-def _values(summary: Summary) -> Iterator[str]:
+def _values(summary: SummaryResult) -> Iterator[str]:
     measure, scale, when = summary.values.measure, summary.values.scale, values.when(summary.values)
     extent, floor = measure.extent, measure.options.floor
     value = f"the {when}" if isinstance(extent, ToGoal) else f"its {values.noun(summary.values)}, {when}"

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from incumbent_proto.amounts import Amount
 from incumbent_proto.text import count
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level
 from incumbent_server.present.words import notes, values, verdicts
 from incumbent_server.present.words.compare import ANYTIME_MARK
@@ -14,7 +14,7 @@ from incumbent_server.values.axes import Cuts
 _MOST_SENTENCES = 60
 
 
-def over_time(result: OverTime) -> Answer:
+def over_time(result: OverTime) -> WordedAnswer:
     cuts, contests, selection = result.cuts, result.contests, result.final.selection
     sentences = [_sentence(contest, cuts) for contest in contests]
     scopes = {verdicts.scope(contest.pair) for contest in contests}
@@ -50,7 +50,7 @@ def over_time(result: OverTime) -> Answer:
         "anytime_valid": selection.looks_early,
         "alpha": result.alpha,
     }
-    return Answer(headline, result.table, method, notes.sentences(result.notes))
+    return WordedAnswer(headline, result.table, method, notes.sentences(result.notes))
 
 
 def time_axis(cuts: Cuts) -> str:

@@ -3,15 +3,15 @@
 import math
 
 from incumbent_proto.text import count
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import duration
 from incumbent_server.present.words import notes, values
-from incumbent_server.queries.plan import Need, Plan, PlanOptions
+from incumbent_server.queries.plan import Need, PlanOptions, PlanResult
 
 _SHOWN = ["solver", "within", "across", "instances", "runs", "variance", "error"]
 
 
-def plan(result: Plan) -> Answer:
+def plan(result: PlanResult) -> WordedAnswer:
     unit = notes.one_unit(result.unit)
     headline, *lines = [*(_need(need, unit) for need in result.needs), _best_design(result.options, unit)]
     noun = values.noun(result.values)
@@ -23,7 +23,7 @@ def plan(result: Plan) -> Answer:
         method[f"instances_for_{need.aim}"] = need.units
         method[f"seconds_for_{need.aim}"] = None if math.isnan(need.seconds) else need.seconds
     method["description"] = "\n".join(lines)
-    return Answer(headline, result.table, method, notes.sentences(result.notes), _SHOWN)
+    return WordedAnswer(headline, result.table, method, notes.sentences(result.notes), _SHOWN)
 
 
 def _need(need: Need, unit: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from incumbent_proto.text import count, listing
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import number, p_value
 from incumbent_server.present.words import notes, values
 from incumbent_server.queries.rank import Ranking, Ranks
@@ -11,7 +11,7 @@ from incumbent_server.queries.rank import Ranking, Ranks
 _LETTERS = "solvers that share a letter cannot be told apart"
 
 
-def rank(result: Ranks) -> Answer:
+def rank(result: Ranks) -> WordedAnswer:
     labels, features = result.values.selection.labels, result.options.grouping.features
     method, hidden = values.method_of(result.values), {"instances", "z"}
     if len(result.rankings) > 1:
@@ -27,7 +27,7 @@ def rank(result: Ranks) -> Answer:
         headline += values.MIXED_HARDWARE
     method |= {"alpha": result.options.confidence.alpha, "groups_by": features}
     shown = [name for name in result.table.column_names if name not in hidden]
-    return Answer(headline, result.table, method, notes.sentences(result.notes), shown)
+    return WordedAnswer(headline, result.table, method, notes.sentences(result.notes), shown)
 
 
 def _headline(ranking: Ranking, labels: list[str]) -> str:

@@ -1,14 +1,14 @@
 """The words of a summary."""
 
 from incumbent_proto.text import count, listing
-from incumbent_server.present.answer import Answer
+from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level, number
 from incumbent_server.present.words import notes, values
-from incumbent_server.queries.summary import Summary
+from incumbent_server.queries.summary import SummaryResult
 from incumbent_server.queries.wide import WideSummary
 
 
-def summary(result: Summary) -> Answer:
+def summary(result: SummaryResult) -> WordedAnswer:
     confidence, unit = result.confidence, values.units(result.layout.unit)
     groups = result.table.column_names[: len(result.layout.parts.names)]
     intervals = f"{confidence_level(confidence.alpha)} {kind_of_interval(result)} intervals over {unit}"
@@ -24,27 +24,29 @@ def summary(result: Summary) -> Answer:
     }
     keys = ["solver", "version"] if result.layout.grouping.by_version else ["solver"]
     headline = _headline(result) + values.hits(result.values)
-    return Answer(headline, result.table, method, notes.sentences(result.notes), [*groups, *keys, *_shown(result)])
+    return WordedAnswer(
+        headline, result.table, method, notes.sentences(result.notes), [*groups, *keys, *_shown(result)]
+    )
 
 
-def wide_summary(result: WideSummary) -> Answer:
+def wide_summary(result: WideSummary) -> WordedAnswer:
     selection = result.values.selection
     parts = (values.when(result.values), values.design_of(selection), "the last row is the mean of each column")
     method = {"description": " · ".join(parts), "wide": True, **values.method_of(result.values)}
     headline = f"{values.noun(result.values)} on each instance"
-    return Answer(headline, result.table, method, notes.sentences(selection.notes))
+    return WordedAnswer(headline, result.table, method, notes.sentences(selection.notes))
 
 
-def title(result: Summary) -> str:
+def title(result: SummaryResult) -> str:
     """Like "geometric mean makespan relative to the best known"."""
     return f"{values.STATISTICS[result.statistic]} {values.noun(result.values)}"
 
 
-def kind_of_interval(result: Summary) -> str:
+def kind_of_interval(result: SummaryResult) -> str:
     return "order-statistic" if result.statistic == "median" else "bootstrap-t"
 
 
-def _headline(result: Summary) -> str:
+def _headline(result: SummaryResult) -> str:
     name, direction, features = title(result), result.values.direction, result.layout.parts.names
     if features:
         return f"{name} of {count(len(set(result.labels)), 'solver')}, for each {listing(features)}"
@@ -63,7 +65,7 @@ def _headline(result: Summary) -> str:
     return f"{listing(leaders)} {verb} the {'lowest' if direction > 0 else 'highest'} {name}: {figure}"
 
 
-def _shown(result: Summary) -> list[str]:
+def _shown(result: SummaryResult) -> list[str]:
     statistic = result.statistic
     is_time = result.values.measure.kind == "time"
     has_failures = result.values.failed.any()

@@ -37,7 +37,7 @@ class ProgressOptions(AttainmentOptions):
 
 
 @dataclass(frozen=True)
-class Progress:
+class ProgressCurves:
     lines: Lines
     final: Values
     cuts: axes.Cuts
@@ -51,7 +51,7 @@ class Attainment:
     cuts: axes.Cuts
 
 
-def progress(store: Store, snapshot: Snapshot, options: ProgressOptions) -> Progress:
+def progress(store: Store, snapshot: Snapshot, options: ProgressOptions) -> ProgressCurves:
     curves = _quality_curves(store, snapshot, options)
     scale, cuts = curves.final.scale, curves.cuts
     layout = Layout(curves.final.selection, options.grouping)
@@ -69,7 +69,7 @@ def progress(store: Store, snapshot: Snapshot, options: ProgressOptions) -> Prog
     if not np.isnan(cuts.cutter.runs.bound).all():
         bound, _ = _average(layout, _scaled_bounds(cuts, scale), statistic, scale)
         columns["bound"] = -bound if scale.name == "primal gap" else bound  # A gap has no sign of its own.
-    return Progress(lines_of(layout, options, columns), curves.final, cuts, statistic)
+    return ProgressCurves(lines_of(layout, options, columns), curves.final, cuts, statistic)
 
 
 def attainment(store: Store, snapshot: Snapshot, options: AttainmentOptions) -> Attainment:

@@ -8,7 +8,7 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.text import listing
 from incumbent_server.queries.columns import table_of_columns
 from incumbent_server.queries.curves.lines import Kind
-from incumbent_server.queries.summary import Summary, SummaryOptions, summary
+from incumbent_server.queries.summary import SummaryOptions, SummaryResult, summary
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 
@@ -26,7 +26,7 @@ class ScalingOptions(SummaryOptions):
 @dataclass(frozen=True)
 class ScalingCurves:
     table: pa.Table
-    summary: Summary
+    summary: SummaryResult
     feature: str
     groups: list[str]
     """The columns of the other features, which give a panel each."""
