@@ -51,8 +51,10 @@ def _serve(runner: Connection) -> None:
         except Error as error:
             runner.send(error)
         finally:
-            for number in _STOP_SIGNALS:  # It is leaving anyway, and must finish cleaning up.
-                signal.signal(number, signal.SIG_IGN)
+            # It is leaving anyway, and must finish cleaning up. With SIG_IGN in place of a handler that does nothing,
+            # Python would print an error for a signal that arrives during the change.
+            for number in _STOP_SIGNALS:
+                signal.signal(number, lambda *_: None)
             tree.kill()
 
 
