@@ -1,5 +1,5 @@
 # Needs only Python 3.11+, pip and make: uv is fetched into .tools if it is missing.
-UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+UV ?= $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 STUBS ?= proto
 

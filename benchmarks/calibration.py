@@ -76,7 +76,7 @@ def snapshot(values, *, racing=False):
 
 
 def ask(values, query, *, racing=False, **options):
-    return asking.answer(NO_STORE, snapshot(values, racing=racing), query, options)
+    return asking.answered(NO_STORE, snapshot(values, racing=racing), query, options).answer
 
 
 def alarm(values, **options):
@@ -154,7 +154,7 @@ def everywhere(rng, kind, instances, runs):
     logs = 0.05 * noise.cumsum(axis=1) / np.sqrt(np.arange(1, 31))
     if kind == "failing":
         logs[np.arange(30) < rng.geometric(0.2, (len(logs), 1)) - 1] = np.inf
-    options = parse(OverTimeOptions, {}, {})
+    options = parse(OverTimeOptions, {})
     selection = select(snapshot(np.ones((2, instances, runs))), options)
     pair = Pairing(final_values(None, selection, options), options).complete(0, 0, 1)
     result = max_t_over_cuts([Effects(pair, cut, cut, 1, Effort(1999, 1e6)) for cut in logs.T], 0.05, 9999)

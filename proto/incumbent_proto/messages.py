@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypeVar
 
 from google.protobuf.message import Message
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
@@ -105,6 +106,8 @@ def _is_group(field: Any) -> bool:
 
 def flatten(message: Message) -> dict[str, Any]:
     """The options that are set in `message` and its groups: the inverse of `fill`."""
+    if len(UnknownFieldSet(message)):
+        raise InputError("the request has an option that this server does not know; upgrade or restart the server")
     options: dict[str, Any] = {}
     for field, value in message.ListFields():
         if field.message_type:

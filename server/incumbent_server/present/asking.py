@@ -51,15 +51,11 @@ def ask(store: Store, request: Any) -> WordedAnswer:
     rpc = request.DESCRIPTOR.name.removesuffix("Request")
     if rpc == "Status" and not request.experiment:
         return overview(store)
-    return answer(store, store.snapshot(request.experiment), rpc, options_of(request))
+    return answered(store, store.snapshot(request.experiment), rpc, options_of(request)).answer
 
 
 def options_of(request: Any) -> Given:
     return {name: value for name, value in flatten(request).items() if name not in ("experiment", "format")}
-
-
-def answer(store: Store, snapshot: Snapshot, rpc: str, options: Given) -> WordedAnswer:
-    return answered(store, snapshot, rpc, options).answer
 
 
 def answered(store: Store, snapshot: Snapshot, rpc: str, options: Given) -> Answered:

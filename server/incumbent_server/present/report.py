@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +17,11 @@ from incumbent_server.present.words import methods
 from incumbent_server.queries.catalogue import query_for
 from incumbent_server.queries.comparing.compare import Comparisons
 from incumbent_server.queries.curves.quality import ProgressCurves
-from incumbent_server.queries.summary import SummaryResult
+from incumbent_server.queries.summary import SummaryOptions, SummaryResult, summary
 from incumbent_server.store import Store, listings
 from incumbent_server.store.snapshot import Snapshot
-from incumbent_server.values.options import Defaults
+from incumbent_server.values.defaults import passed_on, with_defaults
+from incumbent_server.values.options import Defaults, Grouping
 from incumbent_server.values.parsing import Given, flag, parse
 from incumbent_server.values.selection import RunSet, select
 
@@ -49,7 +51,7 @@ class ReportBuilder:
 
     def __init__(self, store: Store, snapshot: Snapshot, asked: Given) -> None:
         self._store, self._snapshot, self._asked = store, snapshot, asked
-        self._options = parse(Defaults, asked, snapshot.definition.analysis)
+        self._options = parse(Defaults, with_defaults(Defaults, asked, snapshot.definition.analysis))
         self.name = snapshot.definition.name
         self.sections: list[Section] = []
         self.methods = ""
@@ -67,8 +69,7 @@ class ReportBuilder:
         An option of `own` that is None drops one. An `optional` section is left out if it has no answer.
         """
         given = {name: value for name, value in {**self._asked, **own}.items() if value is not None}
-        takes = query_for(rpc, given).takes
-        given = {name: value for name, value in given.items() if name in takes}
+        given = passed_on(query_for(rpc, given).options, given, self._snapshot.definition.analysis)
         try:
             result, answer = asking.answered(self._store, self._snapshot, rpc, given)
         except (InputError, RefusedError) as error:
@@ -81,9 +82,9 @@ class ReportBuilder:
         return result
 
     def add_verdict(self) -> None:
-        """The verdict, and then the summary that says which solvers it is about."""
-        summary = self.add("Summary", "Summary", rows=200)
-        self._summary = summary if isinstance(summary, SummaryResult) else None
+        """The verdict stands first, but is asked after the summary, which says which solvers it is about."""
+        result = self.add("Summary", "Summary", rows=200)
+        self._summary = result if isinstance(result, SummaryResult) else None
         best = self._best_first
         if len(best) > 1:
             order: dict[str, Any] = {"solvers": best}
@@ -92,7 +93,7 @@ class ReportBuilder:
             elif len(best) > _ALL_PAIRS and not self._options.testing.baseline:
                 order = {"a": best[0]}
             self.add("Verdict", "Compare", rows=200 if len(best) > 2 else 0, **order)
-            self.sections.reverse()
+            self.sections.insert(0, self.sections.pop())
         self.sections[0].leads = True
 
     def add_progress(self) -> None:
@@ -160,13 +161,22 @@ class ReportBuilder:
             seen.update(notes)
         return self.sections
 
-    @property
+    @cached_property
     def _best_first(self) -> list[str]:
-        return list(dict.fromkeys(self._summary.table["solver"].to_pylist())) if self._summary else []
+        """The solvers of the summary, over all instances and in their latest versions, whatever its rows are."""
+        if self._summary is None:
+            return []
+        overall, options = self._summary, self._options
+        if options.grouping.by or options.grouping.per_instance:
+            given = with_defaults(Defaults, self._asked, self._snapshot.definition.analysis)
+            ungrouped = replace(parse(SummaryOptions, passed_on(SummaryOptions, given, {})), grouping=Grouping())
+            with suppress(InputError):  # Solvers that share no instance have no order.
+                overall = summary(self._store, self._snapshot, ungrouped)
+        return list(dict.fromkeys(overall.table["solver"].to_pylist()))
 
     @property
     def _is_timed(self) -> bool:
-        return self._summary is not None and self._summary.values.measure.kind == "time"
+        return self._summary is not None and self._summary.values.measure.has_goal
 
     @property
     def _has_traces(self) -> bool:

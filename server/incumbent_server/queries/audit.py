@@ -23,7 +23,7 @@ from incumbent_server.values import features, references
 from incumbent_server.values.cutter import CLOCKS, Cutter
 from incumbent_server.values.layout import numbered
 from incumbent_server.values.notes import Note, Unit
-from incumbent_server.values.options import TestOptions
+from incumbent_server.values.options import Measuring, Scaling, TestOptions
 from incumbent_server.values.selection import RunSet, counting, runs_not_made, select
 
 _FEW_UNITS = 10
@@ -192,8 +192,11 @@ def _verdicts(study: _Study) -> Iterator[Note]:
 
 
 def _changes_of_winner(study: _Study, selection: RunSet, rivals: Rivals) -> Iterator[Note]:
-    measuring = replace(study.options.measuring, target=None, area=None)
-    result = leads_over_time(study.store, selection, rivals, replace(study.options, measuring=measuring), _CUTS)
+    options, measuring = study.options, study.options.measuring
+    if measuring.choices:  # Leads are in quality, for which another measure's floor and shift mean nothing.
+        of_quality = Measuring(ties=measuring.ties, tolerance=measuring.tolerance)
+        options = replace(options, measuring=of_quality, scaling=Scaling())
+    result = leads_over_time(study.store, selection, rivals, options, _CUTS)
     start_up = result.cuts.x[-1] / 100  # Who leads before that is mostly a matter of starting up.
     for contest in result.contests:
         if len({lead.winner for lead in contest.leads if result.cuts.x[lead.last] >= start_up}) > 1:
@@ -201,11 +204,9 @@ def _changes_of_winner(study: _Study, selection: RunSet, rivals: Rivals) -> Iter
 
 
 def _weaknesses(comparison: Comparison) -> Iterator[Note]:
-    main, pair, margin = comparison.main, comparison.pair, comparison.testing.margin
-    if main.effect == "ratio":
-        size = math.expm1(abs(main.paired.estimate))
-        if size < (margin.amount if margin else _TINY):
-            yield Note(Finding.TINY_DIFFERENCE, solvers=pair.labels, number=size)
+    main, pair = comparison.main, comparison.pair
+    if main.effect == "ratio" and _is_tiny(comparison):
+        yield Note(Finding.TINY_DIFFERENCE, solvers=pair.labels, number=math.expm1(abs(main.paired.estimate)))
     differences = main.paired.instance_differences * main.leader.sign
     if len(differences) > 2:
         best = int(differences.argmin())
@@ -213,6 +214,14 @@ def _weaknesses(comparison: Comparison) -> Iterator[Note]:
         if without.evidence.p(comparison.testing.alternative) > comparison.alpha:
             names = pair.selection.names(pair.instances[[best]])
             yield Note(Finding.RESTS_ON_ONE_INSTANCE, solvers=pair.labels, instances=tuple(names))
+
+
+def _is_tiny(comparison: Comparison) -> bool:
+    """A margin is held against the effect of its own kind: a ratio for a percentage, and else a difference."""
+    margin, contrast = comparison.testing.margin, comparison.margin_contrast
+    if margin is None:
+        return abs(comparison.main.paired.estimate) < math.log1p(_TINY)
+    return contrast is not None and abs(contrast.paired.estimate) < margin.amount
 
 
 _CHECKS: list[Callable[[_Study], Iterator[Note]]] = [

@@ -9,21 +9,19 @@ from incumbent_server.queries.curves import instances, quality, scaling, targets
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import measures
+from incumbent_server.values.defaults import with_defaults
 from incumbent_server.values.options import Defaults
-from incumbent_server.values.parsing import Given, Options, check_choice, names_of, parse
+from incumbent_server.values.parsing import Given, Options, check_choice, parse
 
 
 class Query(NamedTuple):
     options: type[Options]
     function: Callable[[Store, Snapshot, Any], object]
 
-    @property
-    def takes(self) -> frozenset[str]:
-        return names_of(self.options)
-
     def ask(self, store: Store, snapshot: Snapshot, asked: Given) -> object:
         """The typed result."""
-        return self.function(store, snapshot, parse(self.options, asked, snapshot.definition.analysis))
+        given = with_defaults(self.options, asked, snapshot.definition.analysis)
+        return self.function(store, snapshot, parse(self.options, given))
 
 
 _CURVES = {
@@ -65,4 +63,4 @@ def query_for(rpc: str, asked: Given) -> Query:
 
 def check_defaults(defaults: Given) -> None:
     """Refuse an experiment's defaults if any query would."""
-    measures.check(parse(Defaults, defaults, {}).measuring)
+    measures.check(parse(Defaults, defaults).measuring)

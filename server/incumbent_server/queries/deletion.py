@@ -27,7 +27,7 @@ class Deletion:
 def delete(store: Store, request: pb.DeleteRequest, token: str, describe: Callable[[Deletion], str]) -> Deletion:
     """Nothing is deleted unless the request confirms the number of runs. The history keeps what `describe` says."""
     filters = _filters(request)
-    options = parse(AttemptOptions, filters, {})
+    options = parse(AttemptOptions, filters)
     takes_versions = filters.keys() == {"solvers"}
     with store.database.write() as session:  # So that no run arrives between choosing and deleting.
         session.changes()  # Until it is confirmed, a deletion changes nothing.

@@ -127,7 +127,7 @@ def _solved_values(store: Store, snapshot: Snapshot, options: PlanOptions) -> Va
     unsolved = np.bincount(selection.runs.instance, is_infinite, len(values.sign)) > 0
     failing = [selection.labels[solver] for solver in np.unique(selection.solver[is_infinite])]
     values = values.within(selection.without(unsolved, LeftOut.FAILED, failing))
-    wants_ratios = values.measure.kind == "quality" and (options.size is None or options.size.is_relative)
+    wants_ratios = values.measure.is_objective and (options.size is None or options.size.is_relative)
     return normalised(store.traces, values, options, "best" if wants_ratios else "none")
 
 
@@ -135,8 +135,7 @@ def _additive(values: Values, size: Size | None) -> tuple[Floats, bool]:
     """The numbers whose variances count, and whether they are logarithms."""
     scale = values.scale
     takes_logarithms = scale.name == "ratio" or (size is not None and size.is_relative)
-    has_logarithms = scale.name in ("ratio", "none") and not scale.is_not_positive(values.value).any()
-    if np.isnan(values.value).any() or (takes_logarithms and not has_logarithms):
+    if np.isnan(values.value).any() or (takes_logarithms and not scale.allows_logs(values.value)):
         raise InputError("percentages and ratios need positive values; try --shift, or an amount with --normalize none")
     if takes_logarithms and size is not None and not size.is_relative:
         raise InputError("values are ratios here, so give --precision and --difference in percent")

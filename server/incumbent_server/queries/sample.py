@@ -50,7 +50,7 @@ def sample(store: Store, snapshot: Snapshot, options: SampleOptions) -> SampleRe
         "repeat": runs.repeat[order],
         "value": values.value[order],
     }
-    if values.measure.kind == "time":
+    if values.measure.has_goal:
         columns["hit"] = ~values.failed[order]
     parts = features.partition(snapshot.instances, options.grouping.features)
     keys = parts.columns(parts.part[runs.instance[order]])
@@ -61,7 +61,7 @@ def sample(store: Store, snapshot: Snapshot, options: SampleOptions) -> SampleRe
 def _drawn(selection: RunSet, order: Ints, size: int, seed: int) -> Flags:
     """`size` runs of each solver, in rounds over the instances, which are in the same random order for all.
 
-    Luck is dealt in `order`, so that it does not depend on the order in which the runs were stored.
+    Random keys are assigned in `order`, so that the draw does not depend on the order in which the runs were stored.
     """
     made = np.bincount(selection.solver)
     if made.min() < size:

@@ -60,7 +60,7 @@ def statistics(layout: Layout, values: Values) -> tuple[dict[str, Any], list[Not
         notes.append(Note(Lacking.NO_GEOMEAN))
     if not values.direction:
         notes.append(Note(Lacking.NO_BEST))
-    if not solved.any() and values.measure.kind == "quality" and len(layout) > 1:
+    if not solved.any() and values.measure.is_objective and len(layout) > 1:
         notes.append(Note(Lacking.NONE_SOLVED_BY_ALL))
     return columns, notes
 
@@ -84,11 +84,13 @@ def _has_geomean(layout: Layout, values: Values) -> Flags:
 
 def _relative_to_best(layout: Layout, geomean: Floats, direction: int) -> Floats:
     """Each row's geometric mean, as a cost relative to the best in its group."""
-    best = np.full(layout.part_of_row.max() + 1, np.inf)
+    if not direction:
+        return np.where(np.isinf(geomean), np.inf, np.nan)
+    lowest_cost = np.full(layout.part_of_row.max() + 1, np.inf)
     with np.errstate(divide="ignore", invalid="ignore"):
-        np.fmin.at(best, layout.part_of_row, direction * geomean)
-        best = best[layout.part_of_row]
-        relative = (geomean / (direction * best)) ** direction if direction else np.full(len(best), np.nan)
+        np.fmin.at(lowest_cost, layout.part_of_row, direction * geomean)
+        best = direction * lowest_cost[layout.part_of_row]
+        relative: Floats = geomean / best if direction > 0 else best / geomean
     relative[np.isinf(geomean)] = np.inf
     relative[np.isinf(best)] = np.nan
     return relative

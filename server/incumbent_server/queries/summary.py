@@ -28,7 +28,7 @@ class SummaryOptions(ValueOptions):
     confidence: Confidence
     statistic: Statistic | None = None
     wide: bool = False
-    """If it is true, the query is another: see `wide.py`."""
+    """Always false here, since true selects the query in `wide.py`."""
 
 
 class Interval(Enum):
@@ -55,13 +55,13 @@ class SummaryResult:
 def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> SummaryResult:
     selection = select(snapshot, options)
     values = final_values(store.traces, selection if options.grouping.per_instance else selection.shared(), options)
-    values = normalised(store.traces, values, options, "best" if values.measure.kind == "quality" else "none")
+    values = normalised(store.traces, values, options, "best" if values.measure.is_objective else "none")
     layout = Layout(values.selection, options.grouping)
     columns, notes = statistics(layout, values)
     statistic = options.statistic or _natural_average(values, columns["geomean"])
 
     low, high = _intervals(layout, values, statistic, columns[statistic], options.confidence)
-    if values.measure.kind != "quality" and values.scale.name == "none":
+    if not values.measure.is_objective and values.scale.name == "none":
         low = np.maximum(low, 0)  # No time or area is negative.
     if (low == high).any():
         notes.append(Note(Interval.NO_VARIATION))
@@ -74,7 +74,6 @@ def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> Summar
     if not options.grouping.by_version:
         order = np.lexsort((columns["failed"], cost, layout.part_of_row))
     ordered = {name: columns[name][order] for name in (*_FIRST_COLUMNS, *columns)}
-    best = np.flatnonzero(cost == np.nanmin(cost)) if np.isfinite(cost).any() else np.arange(0)
     return SummaryResult(
         table=table_of_columns(with_features(layout.keys(order), ordered)),
         values=values,
@@ -82,9 +81,15 @@ def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> Summar
         statistic=statistic,
         confidence=options.confidence,
         labels=[values.selection.labels[solver] for solver in layout.solver_of_row[order].tolist()],
-        leading_rows=np.argsort(order)[best].tolist(),
+        leading_rows=_lowest(cost[order]),
         notes=[*values.selection.notes, *notes],
     )
+
+
+def _lowest(costs: Floats) -> list[int]:
+    if not np.isfinite(costs).any():
+        return []
+    return [int(row) for row in np.flatnonzero(costs == np.nanmin(costs))]
 
 
 def _natural_average(values: Values, geomeans: Floats) -> Statistic:

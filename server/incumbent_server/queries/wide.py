@@ -55,7 +55,7 @@ def wide_summary(store: Store, snapshot: Snapshot, options: WideOptions) -> Wide
             columns[f"{label} {name}"] = figures[name][layout.solver_of_row == solver].astype(float)
     with np.errstate(invalid="ignore"):
         with_means = {name: np.append(column, column.mean()) for name, column in columns.items()}
-    if values.measure.kind == "quality" and values.scale.name == "none":
+    if values.measure.is_objective and values.scale.name == "none":
         notes = references.notes_on_references(selection, options.measuring.tolerance)
         values = values.within(selection.noting(*notes))
     names = [*selection.names(selection.instances), "mean"]

@@ -191,7 +191,7 @@ class Dashboard:
             sections = shown.finish()
         except Error as error:
             sections = [Section("Verdict", None, str(error), leads=True)]
-        status = asking.answer(self._store, snapshot, "Status", {})
+        status = asking.answered(self._store, snapshot, "Status", {}).answer
         current = [row for row in status.table.to_pylist() if row["latest"]]
         with self._store.database.read() as session:
             running = WordedAnswer("", listings.running(session, visit.name))
@@ -212,7 +212,7 @@ class Dashboard:
     def _run(self, visit: Visit) -> str:
         snapshot = self._store.snapshot(visit.name)
         run = visit.run
-        details = asking.answer(self._store, snapshot, "Runs", {"run": run, "latest": 2})
+        details = asking.answered(self._store, snapshot, "Runs", {"run": run, "latest": 2}).answer
         if len(details.table) != 1:
             raise NotFoundError(f"{run!r} is the start of more than one run's id")
         shown = ReportBuilder(self._store, snapshot, visit.options)

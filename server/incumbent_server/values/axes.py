@@ -35,7 +35,7 @@ class Targets(NamedTuple):
     x: Floats
     """Shares are in percent."""
     kind: str
-    """That of each `Target`."""
+    """The kind that all the targets share."""
     costs: Floats
     """For each run and target."""
 

@@ -18,7 +18,12 @@ CLOCKS: tuple[Clock, Clock] = ("seconds", "evaluations")
 
 
 class Cutter:
-    """Every result has a row for each of the selection's runs. An invalid run has no events."""
+    """Every result has a row for each of the selection's runs. An invalid run has no events.
+
+    A run's *budget* is what it was allowed, and its *length* what it used. The *cut* is `--at`. Its *horizon* is where
+    its quality is judged: the cut, or else the smallest budget on its instance. Its *limit* is how long it had to reach
+    a target. A *cost* is an objective times its sign, so lower is better.
+    """
 
     def __init__(self, cache: TraceCache, selection: RunSet, cutting: Cutting) -> None:
         self.selection, self.runs = selection, selection.runs
@@ -78,6 +83,15 @@ class Cutter:
     def costs_at(self, clock: Clock, at: Floats, series: Series = "objective") -> Floats:
         """For each run and each column of `at`, the best cost by then."""
         return self._cut(cuts.costs_at, clock, at, series)
+
+    def cut_short(self, final_costs: Floats, clock: Clock, horizons: Floats) -> Floats:
+        """Each run's cost at its horizon. Traces are read only if a final cost may have come later than that."""
+        has_horizon = ~np.isnan(horizons)
+        is_over_by_then = horizons >= np.fmin(self.budgets(clock), self.lengths(clock))
+        if not self.cut and not (has_horizon & ~is_over_by_then).any():
+            return final_costs
+        at_horizon = self.costs_at(clock, np.where(has_horizon, horizons, np.inf)[:, None])
+        return np.maximum(final_costs, at_horizon[:, 0])
 
     def times_to(self, clock: Clock, targets: Floats) -> Floats:
         """For each run and each column of target costs, the time of the hit, or infinity. A late result is no hit."""

@@ -43,7 +43,7 @@ def normalised(cache: TraceCache, values: Values, options: ValueOptions, default
     if scale.name != "ratio" or not has_no_ratio.any():
         return values
     caveat = Caveat.NO_RATIOS
-    if options.scaling.normalize is None and values.measure.kind == "quality":
+    if options.scaling.normalize is None and values.measure.is_objective:
         caveat, scale = Caveat.PRIMAL_GAP_INSTEAD, replace(scale, name="primal gap")
     return replace(values, selection=selection.noting(selection.note_on(caveat, has_no_ratio)), scale=scale)
 
@@ -51,7 +51,7 @@ def normalised(cache: TraceCache, values: Values, options: ValueOptions, default
 def _best(values: Values, options: ValueOptions) -> tuple[Floats, Best]:
     """An objective has a reference of its own. Any other value is measured against the best of the selected runs."""
     selection, snapshot = values.selection, values.selection.snapshot
-    if values.measure.kind == "quality":
+    if values.measure.is_objective:
         reference = floored(references.best_costs(snapshot) * values.sign, options.measuring.floor)
         is_known = ~np.isnan(snapshot.instances.best_known[selection.instances])
         return reference, Best.KNOWN if is_known.any() else Best.FOUND

@@ -1,4 +1,4 @@
-"""What an answer says beside its table. A note is data, and `present/notes.py` has its words."""
+"""What an answer says beside its table. A note is data, and `present/words/notes.py` has its words."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -12,7 +12,7 @@ class Unit(NamedTuple):
 
     kind: Literal["runs", "instances", "families"]
     feature: str | None = None
-    """That whose values are the families."""
+    """The feature that defines the families."""
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,11 @@ class Cutting(Group):
     at: Amount | None = read_by(lambda text, given: parse_amount(text, given.get("clock")))
 
 
+UNTIMED_MEASURE_OPTIONS = ("area",)
+MEASURE_OPTIONS = ("target", *UNTIMED_MEASURE_OPTIONS)
+"""The options of `Measuring` that choose a measure. With none of them, the measure is the objective."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measuring(Group):
     """How a trace becomes a number."""
@@ -82,9 +87,14 @@ class Measuring(Group):
     ties: Annotated[float, Meta(ge=0, lt=1)] = 0
     tolerance: Annotated[float, Meta(ge=0, lt=1)] = limits.TOLERANCE
 
+    @property
+    def choices(self) -> list[str]:
+        """The options that were given and that choose a measure."""
+        return [name for name in MEASURE_OPTIONS if getattr(self, name) is not None]
+
     def __post_init__(self) -> None:
-        if self.target is not None and self.area:
-            raise InputError("--target and --area are different measures; choose one")
+        if len(self.choices) > 1:
+            raise InputError(f"{' and '.join(map(flag, self.choices))} are different measures; choose one")
         if self.floor is not None and not math.isfinite(self.floor):
             raise InputError("--floor must be finite")
 
@@ -142,7 +152,7 @@ class Testing(Group):
     margin: Size | None = read_by(lambda text, _: Size.of("margin", text))
     baseline: str | None = None
 
-    def sharing(self, tests: int) -> int:
+    def correction_divisor(self, tests: int) -> int:
         """Among how many tests the error rate is divided."""
         return 1 if self.correction == "none" else tests
 

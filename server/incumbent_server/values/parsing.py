@@ -13,8 +13,6 @@ from incumbent_proto.errors import InputError, suggest
 
 Given = Mapping[str, Any]
 """Options by name, as they come off the wire."""
-_MEASURES = ("target", "area")
-_OF_ONE_MEASURE = ("normalize", "shift", "floor", "margin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +32,8 @@ class Options(Group):
     """Why it leaves those out, where that is not plain."""
     only_if_asked: ClassVar[tuple[str, ...]] = ()
     """The options that it takes from a request, but not from the experiment's defaults."""
+    implies_target: ClassVar[bool] = False
+    """Whether it measures the time to a target even if none is given."""
 
 
 G = TypeVar("G", bound=Group)
@@ -45,19 +45,14 @@ def read_by(parser: Callable[[Any, Given], Any], default: Any = None) -> Any:
     return field(default=default, metadata={"parser": parser})
 
 
-def parse(kind: type[Q], asked: Given, defaults: Given) -> Q:
-    """The request's options over the experiment's defaults.
-
-    An option that the query does not take is refused if it was asked for, and skipped if it is a default.
-    """
+def parse(kind: type[Q], given: Given) -> Q:
+    """An option that the query does not take is refused."""
     taken = names_of(kind)
-    for name in asked:
+    for name in given:
         if name not in taken:
             hint = f": {kind.hint}" if kind.hint and name in kind.leaves_out else ""
             raise InputError(f"{kind.query} takes no {flag(name)}{hint}")
-    usable = taken - set(kind.only_if_asked)
-    kept = {name: value for name, value in _for_same_measure(defaults, asked).items() if name in usable}
-    return _build(kind, {**kept, **asked})
+    return _build(kind, given)
 
 
 def names_of(kind: type[Options]) -> frozenset[str]:
@@ -72,16 +67,6 @@ def flag(name: str) -> str:
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise InputError(f"{flag(name)} cannot be {value!r:.60}; {suggest(str(value), choices)}")
-
-
-def _for_same_measure(defaults: Given, asked: Given) -> Given:
-    """Defaults that belong to one measure, such as a shift for objectives, do not carry over to another."""
-    dropped: tuple[str, ...] = ("at", *_MEASURES)
-    if not any(name in asked for name in dropped):
-        return defaults
-    if any((name in asked) != (name in defaults) for name in _MEASURES):
-        dropped += _OF_ONE_MEASURE
-    return {name: value for name, value in defaults.items() if name not in dropped}
 
 
 def _group_of(declared: Field[Any]) -> type[Group] | None:

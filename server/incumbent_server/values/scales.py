@@ -23,11 +23,11 @@ class Best(Enum):
 
 @dataclass(frozen=True)
 class Scale:
-    """It is chosen once for a question, and summary, verdict and curve all take their logarithms from it."""
+    """A question has one scale, from which its summary, its verdict and its curve all take their logarithms."""
 
     name: ScaleName
     sign: Floats
-    """For each instance, that of the values before they are scaled."""
+    """For each instance: 1 if lower raw values are better, and −1 if higher ones are."""
     shift: float
     reference: Floats
     """For each instance."""
@@ -56,13 +56,17 @@ class Scale:
 
     @property
     def offset(self) -> float:
-        """What is added to a scaled value before its logarithm is taken. `apply` has added the shift to any other."""
+        """What is added before a logarithm is taken: the shift, unless `apply` has added it already."""
         return self.shift if self.name == "none" else 0
 
     @property
     def has_geomean(self) -> bool:
         """Whether positive values on this scale have a geometric mean that means something."""
         return self.name != "primal gap"
+
+    def allows_logs(self, scaled: Floats) -> bool:
+        """Whether these values can be averaged as logarithms. Gaps are differences, which are averaged as they are."""
+        return self.name in ("ratio", "none") and not self.is_not_positive(scaled).any()
 
     def is_not_positive(self, scaled: Floats) -> Flags:
         """The values that rule out a geometric mean. A failure does not, since it just makes that infinite."""

@@ -17,7 +17,7 @@ class Solvers:
     def __init__(self, snapshot: Snapshot) -> None:
         self._versions = snapshot.versions
         self.history: dict[str, list[int]] = defaultdict(list)
-        """Each solver's versions, oldest first."""
+        """Each solver's versions, in the order of their first declaration."""
         for index, version in enumerate(snapshot.versions):
             self.history[version.solver].append(index)
 
@@ -37,6 +37,7 @@ class Solvers:
         if name not in self.history:
             name = name.rpartition("@")[0] or name
             raise NotFoundError(f"there is no solver {name!r:.100}; {suggest(name, self.history)}")
+        # A version that is run again becomes the latest, so this order can differ from that of the history.
         by_age = sorted(self.history[name], key=lambda index: self._versions[index].age, reverse=True)
         if name == label:
             return by_age[-1]

@@ -92,3 +92,9 @@ def test_a_claim_of_infeasibility_beside_a_solution_is_pointed_out(exp):
     with record(exp, {"a": {"x": [10]}}).record("b", "x") as run:
         run.report(status="infeasible")
     assert "doubtful proofs" in column(exp.audit(), "check")
+
+
+@pytest.mark.parametrize(("margin", "is_tiny"), [("5", False), ("25", True), ("19%", False), ("21%", True)])
+def test_a_difference_is_tiny_by_the_margins_own_kind(exp, margin, is_tiny):
+    record(exp, {"a": [100] * 12, "b": [120] * 12})
+    assert ("tiny difference" in str(exp.audit(margin=margin))) == is_tiny

@@ -52,7 +52,7 @@ def store(tmp_path, monkeypatch):
 
 
 def ask(store, query, name="e", **options):
-    return asking.answer(store, store.snapshot(name), query, options).table.to_pylist()
+    return asking.answered(store, store.snapshot(name), query, options).answer.table.to_pylist()
 
 
 def listed(store, name, **options):

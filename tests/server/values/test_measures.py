@@ -101,6 +101,12 @@ def test_an_area_is_refused_where_there_are_only_proofs(exp):
         exp.summary(area="primal")
 
 
+def test_under_an_area_a_run_fails_if_it_has_no_solution_by_the_cut(exp):
+    for at in (1, 3):
+        trace(exp, "s", "i", [(at, 5)], budget="4s")
+    assert [only(exp.summary(area="primal", at=at))["failed"] for at in ("0.5s", "2s", "4s")] == [2, 1, 0]
+
+
 def test_ties_hold_in_curves_and_over_time(exp):
     for k in range(12):
         trace(exp, "a", f"i{k}", [(1, 100)], budget="4s")

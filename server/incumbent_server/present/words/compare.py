@@ -107,7 +107,8 @@ def _details_of_one(result: Comparisons) -> str:
         design = values.design(np.concatenate([paired.a.sizes, paired.b.sizes]), len(paired.a))
         if paired.family is not None:
             design += f", in {len(paired.differences):,} families"
-    wins, ties, losses = wins_ties_losses(paired.instance_differences * (winner or Side.A).sign)
+    side = Side.A if winner is None else winner
+    wins, ties, losses = wins_ties_losses(paired.instance_differences * side.sign)
     record = f"won {wins:,}, tied {ties:,}, lost {losses:,}"
     if winner is None:
         record = f"{comparison.pair.labels[Side.A]} {record}"
@@ -142,7 +143,8 @@ def _notes(result: Comparisons) -> Iterator[str]:
 
 def _out_of_reach(comparison: Comparison) -> str:
     main, tail = comparison.main, comparison.tail
-    goal, sharing = f"{100 * comparison.alpha:g}%", comparison.testing.sharing(comparison.rows)
+    goal = f"{100 * comparison.alpha:g}%"
+    sharing = comparison.testing.correction_divisor(comparison.comparison_count)
     if sharing > 1:
         goal += f" over {sharing:,} comparisons"
     if main.is_suite and main.test not in ("sign", "wilcoxon"):

@@ -51,7 +51,7 @@ def _values(summary: SummaryResult) -> Iterator[str]:
     value = f"the {when}" if isinstance(extent, ToGoal) else f"its {values.noun(summary.values)}, {when}"
     if scale.shift:
         value += f", with a shift of {scale.shift:g}"
-    if floor:
+    if floor is not None:
         value += f", raised to at least {floor:g}"
     yield f"A run's value is {value}."
     if not isinstance(extent, ToGoal):
@@ -70,7 +70,7 @@ def _comparison(verdict: Comparisons) -> str:
     testing, alpha = verdict.options.testing, verdict.options.confidence.alpha
     about = "these instances only" if compare.is_about_suite(verdict) else "new instances of the same class"
     effects = listing(dict.fromkeys(_EFFECTS.get(each.main.effect, each.main.effect) for each in verdict.rows))
-    is_corrected = testing.sharing(len(verdict.rows)) > 1
+    is_corrected = testing.correction_divisor(len(verdict.rows)) > 1
     correction = f", with {testing.correction.title()}'s correction" if is_corrected else ""
     return (
         f"Solvers were compared in pairs by the {effects}, using the {testing.alternative} "

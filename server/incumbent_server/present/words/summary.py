@@ -67,7 +67,7 @@ def _headline(result: SummaryResult) -> str:
 
 def _shown(result: SummaryResult) -> list[str]:
     statistic = result.statistic
-    is_time = result.values.measure.kind == "time"
+    is_time = result.values.measure.has_goal
     has_failures = result.values.failed.any()
     shown = ["instances", "runs", "failed"] if has_failures else ["instances", "runs"]
     shown += [statistic, "low", "high"]

@@ -71,7 +71,7 @@ def design(sizes: Ints, instances: int) -> str:
 
 def hits(values: Values) -> str:
     """What a headline on times ends with. Of many solvers it names those with the most and the fewest."""
-    if values.measure.kind != "time":
+    if not values.measure.has_goal:
         return ""
     selection = values.selection
     made, hit = np.bincount(selection.solver), np.bincount(selection.solver, ~values.failed)

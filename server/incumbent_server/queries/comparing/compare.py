@@ -16,7 +16,7 @@ from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.layout import with_features
 from incumbent_server.values.normalising import normalised
-from incumbent_server.values.notes import Note, NotedError
+from incumbent_server.values.notes import Caveat, Note, NotedError
 from incumbent_server.values.options import TestOptions
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values, final_values
@@ -29,7 +29,7 @@ class CompareOptions(TestOptions):
     b: str | None = None
     require: gates.Requirement | None = None
     over_time: bool = False
-    """If it is true, the query is another: see `over_time.py`."""
+    """Always false here, since true selects the query in `over_time.py`."""
 
     def __post_init__(self) -> None:
         if self.testing.test == "mean-rank":
@@ -57,7 +57,7 @@ def compare(store: Store, snapshot: Snapshot, options: CompareOptions) -> Compar
     if options.require:
         gates.check_finished(selection)
     values = comparable_values(store, selection, options)
-    if options.testing.test == "fisher" and values.measure.kind != "time":
+    if options.testing.test == "fisher" and not values.measure.has_goal:
         raise InputError("--test fisher compares hits and misses, so it needs --target")
     pairing = Pairing(values, options)
     comparisons = compare_pairs(values, pairing, rivals, options)
@@ -86,7 +86,7 @@ def comparable_values(store: Store, selection: RunSet, options: TestOptions) -> 
         return values
     values = normalised(store.traces, values, options, "none")
     if np.isnan(values.value).any():
-        raise NotedError(values.selection.notes[-1])
+        raise NotedError(next(note for note in values.selection.notes if note.kind is Caveat.NO_RATIOS))
     return values
 
 

@@ -42,7 +42,7 @@ class Comparison:
     testing: Testing
     alpha: float
     p_adjusted: float
-    rows: int
+    comparison_count: int
     """How many comparisons share the error rate."""
 
     @property
@@ -62,7 +62,11 @@ class Comparison:
     @property
     def tail(self) -> float:
         """How small a one-sided p-value must be to be significant."""
-        return self.alpha / self.main.evidence.sides(self.testing.alternative) / self.testing.sharing(self.rows)
+        return (
+            self.alpha
+            / self.main.evidence.sides(self.testing.alternative)
+            / self.testing.correction_divisor(self.comparison_count)
+        )
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -101,7 +105,7 @@ class Comparison:
         return (high if side is Side.A else -low) < self.testing.margin.amount
 
     @cached_property
-    def shortfall(self) -> Note | None:
+    def missing_evidence(self) -> Note | None:
         """Why there is too little evidence to judge a margin on, if so."""
         needed = PAIRS_FOR_EQUIVALENCE * (2 if self.pair.selection.looks_early else 1)
         if self.margin_contrast is None:
@@ -113,8 +117,8 @@ class Comparison:
     @cached_property
     def obstacle(self) -> Note | None:
         """Why the margin cannot show equivalence, if it cannot."""
-        if self.shortfall:
-            return self.shortfall
+        if self.missing_evidence:
+            return self.missing_evidence
         for side in Side:
             if self.happens_more_often(self.values.failed, side):
                 return Note(Obstacle.FAILS_MORE_OFTEN, solvers=(self.pair.labels[side],))
@@ -161,7 +165,7 @@ class Comparison:
     @cached_property
     def _margin_interval(self) -> tuple[float, float]:
         contrast = self.margin_contrast
-        return contrast.interval(self.alpha / self.rows) if contrast else (-math.inf, math.inf)
+        return contrast.interval(self.alpha / self.comparison_count) if contrast else (-math.inf, math.inf)
 
 
 def compare_pairs(values: Values, pairing: Pairing, rivals: Rivals, options: TestOptions) -> list[Comparison]:
@@ -173,7 +177,7 @@ def compare_pairs(values: Values, pairing: Pairing, rivals: Rivals, options: Tes
     contrasts = [_main_contrast(each, values, testing) for each in effects]
     adjusted = adjust(np.array([each.evidence.p(testing.alternative) for each in contrasts]), testing.correction)
     return [
-        Comparison(values, each, main, testing=testing, alpha=alpha, p_adjusted=p, rows=len(effects))
+        Comparison(values, each, main, testing=testing, alpha=alpha, p_adjusted=p, comparison_count=len(effects))
         for each, main, p in zip(effects, contrasts, adjusted.tolist(), strict=True)
     ]
 

@@ -37,8 +37,8 @@ def check_finished(selection: RunSet) -> None:
 def objection(comparison: Comparison, requirement: Requirement) -> Note | None:
     """Why A does not pass the gate, or None if it does."""
     kind = _objection_to_any_gate(comparison)
-    if kind is None and requirement == "not-worse" and comparison.shortfall:
-        return comparison.shortfall
+    if kind is None and requirement == "not-worse" and comparison.missing_evidence:
+        return comparison.missing_evidence
     kind = kind or _objection_to(requirement, comparison)
     if kind is None:
         return None
@@ -73,6 +73,6 @@ def _is_shown_worse(comparison: Comparison) -> bool:
         return comparison.verdict is Verdict.B_BETTER
     testing = comparison.testing
     sides: Alternative = "two-sided" if testing.alternative == "two-sided" else "worse"
-    alpha = comparison.alpha / testing.sharing(comparison.rows)
+    alpha = comparison.alpha / testing.correction_divisor(comparison.comparison_count)
     contrasts = filter(None, (comparison.main, comparison.effects.partial_ratio))
     return any(each.leader is Side.B and each.evidence.p(sides) <= alpha for each in contrasts)

@@ -26,7 +26,7 @@ from incumbent_server.values import axes
 from incumbent_server.values.curves import ValueCurves, curves_of
 from incumbent_server.values.layout import with_features
 from incumbent_server.values.notes import Note, Unit
-from incumbent_server.values.options import TestOptions
+from incumbent_server.values.options import MEASURE_OPTIONS, TestOptions
 from incumbent_server.values.parsing import read_by
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values, final_values
@@ -39,7 +39,7 @@ _EFFORT_AT_A_CUT = Effort(1999, 1e6)
 @dataclass(frozen=True, kw_only=True)
 class OverTimeOptions(TestOptions):
     query = "compare --over-time"
-    leaves_out = ("target", "area", "par", "normalize", "test", "effect", "margin", "alternative")
+    leaves_out = (*MEASURE_OPTIONS, "par", "normalize", "test", "effect", "margin", "alternative")
     hint = "it compares quality, by a test of its own"
     a: str | None = None
     b: str | None = None
@@ -91,7 +91,7 @@ def leads_over_time(
     store: Store, selection: RunSet, rivals: Rivals, options: TestOptions, cuts: axes.WantedCuts
 ) -> OverTime:
     final = final_values(store.traces, comparable(selection), options)
-    if final.measure.kind != "quality":
+    if not final.measure.is_objective:
         raise InputError("the runs have no objectives to compare over time")
     pairing = Pairing(final, options)
     curves = curves_of(store.traces, final, options, cuts)
@@ -134,7 +134,7 @@ class _Judge:
         final, confidence = curves.final, options.confidence
         tests = len(rivals) * len(pairing.used_parts)
         self._overall_alpha = confidence.alpha
-        self.alpha = confidence.alpha / options.testing.sharing(tests)
+        self.alpha = confidence.alpha / options.testing.correction_divisor(tests)
         """For one pair."""
         self._draws = max(confidence.resamples, math.ceil(20 / self.alpha))
         if len(rivals) * self._draws * curves.values.size / len(final.selection.labels) > _MOST_WORK:

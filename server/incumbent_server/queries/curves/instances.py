@@ -15,7 +15,7 @@ from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.layout import Layout, numbered
 from incumbent_server.values.measures.measure import floored
-from incumbent_server.values.options import Goal
+from incumbent_server.values.options import UNTIMED_MEASURE_OPTIONS, Goal
 from incumbent_server.values.values import Values, final_values
 
 _PROFILE_STEPS = 500
@@ -30,7 +30,8 @@ class ProfileOptions(CurveOptions):
 @dataclass(frozen=True, kw_only=True)
 class CactusOptions(CurveOptions):
     query = "curves --kind cactus"
-    leaves_out = ("area", "normalize", "shift")
+    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "normalize", "shift")
+    implies_target = True
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from incumbent_server.values import axes
 from incumbent_server.values.curves import ValueCurves, curves_of
 from incumbent_server.values.layout import Layout, sum_by
 from incumbent_server.values.normalising import normalised
-from incumbent_server.values.options import Statistic
+from incumbent_server.values.options import MEASURE_OPTIONS, Statistic
 from incumbent_server.values.parsing import read_by
 from incumbent_server.values.scales import Scale
 from incumbent_server.values.values import Values, final_values
@@ -25,7 +25,7 @@ LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 @dataclass(frozen=True, kw_only=True)
 class AttainmentOptions(CurveOptions):
     query = "curves --kind attainment"
-    leaves_out = ("target", "area", "par")
+    leaves_out = (*MEASURE_OPTIONS, "par")
     hint = "it shows quality over time"
     cuts: axes.WantedCuts = read_by(axes.parse_cuts, axes.POINTS)
 
@@ -91,14 +91,13 @@ def attainment(store: Store, snapshot: Snapshot, options: AttainmentOptions) -> 
 
 def _quality_curves(store: Store, snapshot: Snapshot, options: AttainmentOptions) -> ValueCurves:
     final = final_values(store.traces, runs_for(snapshot, options), options)
-    if final.measure.kind != "quality":
+    if not final.measure.is_objective:
         raise InputError("the runs have no objectives; try --kind cactus, profile or ecdf")
     return curves_of(store.traces, normalised(store.traces, final, options, "best"), options, options.cuts)
 
 
 def _statistic(curves: ValueCurves, asked: Statistic | None) -> Statistic:
-    scale = curves.final.scale
-    has_geomean = scale.name in ("ratio", "none") and not scale.is_not_positive(curves.values).any()
+    has_geomean = curves.final.scale.allows_logs(curves.values)
     if asked == "iqm" or (asked == "geomean" and not has_geomean):
         raise InputError("a curve's --statistic is mean, median or, for positive values, geomean")
     return asked or ("geomean" if has_geomean else "mean")

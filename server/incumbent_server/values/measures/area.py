@@ -25,7 +25,10 @@ class Area(Measure):
     @staticmethod
     @abstractmethod
     def height(cost: Floats, reference: Floats) -> Floats:
-        """The curve's height while a run has this cost. Before its first solution, the height is 1."""
+        """The curve's height while a run has this cost. Before its first solution, the height is 1.
+
+        Both arguments are costs, so they are the negatives of objectives that are maximised.
+        """
 
     @classmethod
     def is_asked_for(cls, options: Measuring) -> bool:

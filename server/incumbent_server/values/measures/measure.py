@@ -50,11 +50,16 @@ Extent = AtCut | ToGoal | OverSpan
 class Measure(ABC):
     """The only way from traces to numbers. Summaries, verdicts and curves all take their values from `at`.
 
-    Each module of this package is loaded, so a subclass that is in one is found by its `is_asked_for`.
+    Each module of this package is loaded, so a subclass that is in one is found by its `is_asked_for`. An option
+    that chooses a measure is a field of `Measuring`, and is listed just above that class.
     """
 
     kind: ClassVar[str]
-    """As answers give it under `measure`."""
+    """Only a label, which answers give under `measure`."""
+    is_objective: ClassVar[bool] = False
+    """Whether values are objectives, which have a reference and may be negative."""
+    has_goal: ClassVar[bool] = False
+    """Whether values are times to a goal, so that runs are hits and misses. Then `failed` and `spent` describe them."""
     is_share: ClassVar[bool] = False
     """Whether values are on one scale for all instances, so that their plain mean is the natural average."""
 
@@ -89,13 +94,14 @@ class Measure(ABC):
 
     @abstractmethod
     def compute(self, cuts: Floats | None) -> Floats:
-        """As `at`, but before the floor."""
+        """A matrix of values, with a row for each of the cutter's runs and a column for each column of `cuts`.
+
+        `cuts` has a row for each run, on the cutter's clock. If it is None, the one column is the final value, at
+        `cutter.horizons`. A run with no value gets the worst, which is infinite.
+        """
 
     def at(self, cuts: Floats | None = None) -> Floats:
-        """A matrix with a row for each run, and a column for each column of `cuts`, which are on the cutter's clock.
-
-        Without `cuts`, it has one column: the final value. A run with no value has the worst, which is infinite.
-        """
+        """The values of `compute`, raised to `--floor`."""
         return floored(self.compute(cuts), self.options.floor)
 
     @property
@@ -105,8 +111,10 @@ class Measure(ABC):
 
     @property
     def failed(self) -> Flags:
-        """The runs that count as failures."""
-        return np.isinf(references.final_costs(self.cutter.runs, self.cutter.sign))
+        """The runs that count as failures: those with no solution at their cut."""
+        cutter = self.cutter
+        costs = references.final_costs(cutter.runs, cutter.sign)
+        return np.isinf(cutter.cut_short(costs, cutter.clock, cutter.horizons(cutter.clock)))
 
     @property
     def spent(self) -> Floats | None:

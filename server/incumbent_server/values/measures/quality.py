@@ -23,6 +23,7 @@ class _Final(NamedTuple):
 
 class Quality(Measure):
     kind = "quality"
+    is_objective = True
 
     @classmethod
     def is_asked_for(cls, options: Measuring) -> bool:
@@ -72,7 +73,7 @@ class Quality(Measure):
         notes = []
         for clock in (cutter.clock,) if cutter.cut else CLOCKS:
             horizons = cutter.horizons(clock)
-            costs = self._cut_short(costs, clock, horizons)
+            costs = cutter.cut_short(costs, clock, horizons)
             is_unchecked = ~np.isnan(horizons) & np.isnan(cutter.lengths(clock)) & np.isfinite(costs)
             distinct = np.unique(horizons[~np.isnan(horizons)])
             if clock == "evaluations" and is_unchecked.any():
@@ -83,12 +84,3 @@ class Quality(Measure):
             elif len(distinct):
                 limits.append(cutter.cut)
         return _Final(costs, limits, notes)
-
-    def _cut_short(self, costs: Floats, clock: Clock, horizons: Floats) -> Floats:
-        """A run's row has its cost at its own budget, so traces are read only if some run outlasted its horizon."""
-        cutter, has_horizon = self.cutter, ~np.isnan(horizons)
-        is_over_by_then = horizons >= np.fmin(cutter.budgets(clock), cutter.lengths(clock))
-        if not cutter.cut and not (has_horizon & ~is_over_by_then).any():
-            return costs
-        at_horizon = cutter.costs_at(clock, np.where(has_horizon, horizons, np.inf)[:, None])
-        return np.maximum(costs, at_horizon[:, 0])

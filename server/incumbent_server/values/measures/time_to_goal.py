@@ -32,6 +32,7 @@ def target_costs(target: Target, best: Floats, sign: Floats, tolerance: float) -
 
 class TimeToGoal(Measure):
     kind = "time"
+    has_goal = True
 
     @classmethod
     def is_asked_for(cls, options: Measuring) -> bool:
