@@ -68,8 +68,8 @@ class ReportBuilder:
 
         An option of `own` that is None drops one. An `optional` section is left out if it has no answer.
         """
-        given = {name: value for name, value in {**self._asked, **own}.items() if value is not None}
-        given = passed_on(query_for(rpc, given).options, given, self._snapshot.definition.analysis)
+        wanted = {name: value for name, value in {**self._asked, **own}.items() if value is not None}
+        given = passed_on(query_for(rpc, wanted).options, wanted, self._snapshot.definition.analysis)
         try:
             result, answer = asking.answered(self._store, self._snapshot, rpc, given)
         except (InputError, RefusedError) as error:

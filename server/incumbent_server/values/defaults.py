@@ -5,19 +5,21 @@ from incumbent_server.values.parsing import Given, Options, names_of
 
 _QUESTION = ("at", *MEASURE_OPTIONS)
 """Together these say what is measured, so a request that gives one replaces them all."""
-_OF_ONE_MEASURE = ("normalize", "shift", "floor", "margin")
+_OF_ONE_MEASURE = ("shift", "floor", "margin")
 """These mean something for one measure only. A floor for objectives, say, must never be applied to times."""
 
 
 def with_defaults(kind: type[Options], asked: Given, defaults: Given) -> Given:
     """The request's options, and those of the defaults that the query takes and that fit its measure."""
     usable = names_of(kind) - set(kind.only_if_asked)
-    if any(name in asked for name in _QUESTION):
+    asks_own_question = any(name in asked for name in _QUESTION)
+    if asks_own_question:
         usable -= set(_QUESTION)
-    merged = {**_only(usable, defaults), **asked}
-    if _measure(kind, merged) != _measure(Defaults, defaults):
-        merged = {**_only(usable - set(_OF_ONE_MEASURE), defaults), **asked}
-    return merged
+    if _measure(kind, {**_only(usable, defaults), **asked}) != _measure(Defaults, defaults):
+        usable -= set(_OF_ONE_MEASURE)
+        if asks_own_question:
+            usable -= {"normalize"}
+    return {**_only(usable, defaults), **asked}
 
 
 def passed_on(kind: type[Options], asked: Given, defaults: Given) -> Given:

@@ -48,9 +48,9 @@ def test_a_report_keeps_a_shift_for_times_from_its_curves_of_quality(exp, tmp_pa
         trace(exp, solver, "i", [(0.25, 2), (0.5, 1)], budget="1s")
     exp.report(tmp_path / "r.html", target="1%", shift=10)
     commands = re.findall(r"^incumbent .*", (tmp_path / "r.html").read_text(), re.MULTILINE)
-    assert all(("--shift" in command) <= ("--target" in command) for command in commands)
-    assert any("--kind=progress" in command for command in commands)
-    assert any("--shift" in command for command in commands)
+    (progress,) = (command for command in commands if "--kind=progress" in command)
+    assert "--shift" not in progress
+    assert any("summary" in command and "--shift" in command for command in commands)
 
 
 def test_an_option_from_a_later_release_is_refused(bench, exp):

@@ -62,11 +62,8 @@ class Comparison:
     @property
     def tail(self) -> float:
         """How small a one-sided p-value must be to be significant."""
-        return (
-            self.alpha
-            / self.main.evidence.sides(self.testing.alternative)
-            / self.testing.correction_divisor(self.comparison_count)
-        )
+        sides = self.main.evidence.sides(self.testing.alternative)
+        return self.alpha / sides / self.testing.correction_divisor(self.comparison_count)
 
     @cached_property
     def verdict(self) -> Verdict:
