@@ -59,7 +59,7 @@ class InferenceOptions:
     alpha: float | None = None
     """The error rate of tests and intervals (0.05)."""
     statistic: Literal["geomean", "mean", "median", "iqm"] | None = None
-    """What a summary's interval is for."""
+    """For a summary, what its interval is for; for a curve, what it draws. Other queries refuse it."""
     resamples: int | None = None
     """How many bootstrap resamples or random permutations to draw (9,999)."""
 
@@ -73,7 +73,7 @@ class TestingOptions:
     test: str | None = None
     """permutation (the default), bootstrap, sign, wilcoxon, mann-whitney, fisher or welch; for rank also mean-rank."""
     alternative: Literal["two-sided", "better", "worse"] | None = None
-    """What is to be shown about solver A."""
+    """What a comparison is to show about solver A. Ranks are always two-sided."""
     correction: Literal["holm", "bonferroni", "none"] | None = None
     """For testing several rows at once (holm)."""
     margin: str | None = None

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from incumbent_proto.errors import InputError
+from incumbent_proto.text import listing
 from incumbent_server.queries import audit, listings, plan, rank, sample, summary, wide
 from incumbent_server.queries.comparing import compare, over_time
 from incumbent_server.queries.curves import instances, quality, scaling, targets
@@ -11,7 +13,7 @@ from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import measures
 from incumbent_server.values.defaults import with_defaults
 from incumbent_server.values.options import Defaults
-from incumbent_server.values.parsing import Given, Options, check_choice, parse
+from incumbent_server.values.parsing import Given, Options, check_choice, flag, names_of, parse
 
 
 class Query(NamedTuple):
@@ -20,6 +22,8 @@ class Query(NamedTuple):
 
     def ask(self, store: Store, snapshot: Snapshot, asked: Given) -> object:
         """The typed result."""
+        if self in _CURVES.values():
+            _check_kind_of_curve(self.options, asked)
         given = with_defaults(self.options, asked, snapshot.definition.analysis)
         return self.function(store, snapshot, parse(self.options, given))
 
@@ -55,10 +59,19 @@ def query_for(rpc: str, asked: Given) -> Query:
         return Query(wide.WideOptions, wide.wide_summary)
     if rpc == "Compare" and (asked.get("over_time") or asked.get("cuts")):
         return Query(over_time.OverTimeOptions, over_time.over_time)
-    if rpc == "Curves" and "kind" in asked:
-        check_choice("kind", asked["kind"], tuple(_CURVES))
-        return _CURVES[asked["kind"]]
+    if rpc == "Curves":
+        kind = asked.get("kind", "progress")
+        check_choice("kind", kind, tuple(_CURVES))
+        return _CURVES[kind]
     return QUERIES[rpc]
+
+
+def _check_kind_of_curve(own: type[Options], asked: Given) -> None:
+    """Refuse an option that belongs to other kinds of curve, and name them."""
+    for name in asked:
+        kinds = [kind for kind, query in _CURVES.items() if name in names_of(query.options)]
+        if kinds and name not in names_of(own) and name not in own.leaves_out:
+            raise InputError(f"{flag(name)} is for --kind {listing(kinds, len(kinds))}")
 
 
 def check_defaults(defaults: Given) -> None:

@@ -120,7 +120,7 @@ def test_listings_and_archives_keep_each_trace_in_order(store, tmp_path):
     traces = {key[1:]: trace for key, trace in write(store, 1, 60).items() if key[0] == "e" and trace}
     assert listed(store, "e") == traces
     assert listed(store, "e", solvers=["b"]) == {key: trace for key, trace in traces.items() if key[0] == "b"}
-    store.declare(pb.DeclareRequest(experiment="e", solvers=[{"name": "not run yet"}]))
+    store.declare(pb.DeclareRequest(experiment="e", solvers=[{"name": "not run yet", "version": "1"}]))
     assert listed(store, "e", solvers=["not run yet"]) == {}
     copy(store, tmp_path)
     copied = listed(store, "copy")

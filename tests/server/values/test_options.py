@@ -16,6 +16,8 @@ from support import only, record, trace
         ("compare", {"statistic": "median"}, "compare takes no --statistic"),
         ("compare", {"over_time": True, "margin": "1%"}, "compare --over-time takes no --margin"),
         ("curves", {"kind": "profile", "normalize": "gap"}, "curves --kind profile takes no --normalize"),
+        ("curves", {"kind": "ecdf", "ties": 0.1}, "curves --kind ecdf takes no --ties"),
+        ("curves", {"targets": "coco"}, "--targets is for --kind ert and ecdf"),
         ("summary", {"wide": True, "alpha": 0.1}, "summary --wide takes no --alpha"),
         ("sample", {"resamples": 999}, "sample takes no --resamples"),
     ],

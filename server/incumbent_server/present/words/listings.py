@@ -29,7 +29,7 @@ def status(result: StatusResult) -> WordedAnswer:
     if left:
         state.append(f"{left:,} still to make")
     if result.has_stopped:
-        state.append("stopped when decided")
+        state.append("its race has ended")
     state += [f"{sum(latest[name]):,} {name}" for name in ("running", "crashed", "invalid") if any(latest[name])]
 
     shown = ["solver", "version", "latest", "instances", "runs"]

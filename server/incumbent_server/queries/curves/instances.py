@@ -30,7 +30,7 @@ class ProfileOptions(CurveOptions):
 @dataclass(frozen=True, kw_only=True)
 class CactusOptions(CurveOptions):
     query = "curves --kind cactus"
-    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "normalize", "shift")
+    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "normalize", "shift", "ties")
     implies_target = True
 
 

@@ -26,7 +26,7 @@ _BUDGETS_WITH_RESTARTS = 100
 @dataclass(frozen=True, kw_only=True)
 class ErtOptions(CurveOptions):
     query = "curves --kind ert"
-    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "par", "normalize", "shift")
+    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "par", "normalize", "shift", "ties")
     targets: tuple[Target, ...] = read_by(axes.parse_targets, ())
 
 
