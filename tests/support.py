@@ -64,7 +64,8 @@ def server_pid(store):
 
 
 def stop_server(store):
-    if (address := Folder(Path(store)).read_address()) and alive(address.pid):
+    address = Folder(Path(store)).read_address()
+    if address and alive(address.pid):
         psutil.Process(address.pid).terminate()
         wait_for(lambda: not alive(address.pid))
 

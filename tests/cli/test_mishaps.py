@@ -55,7 +55,8 @@ def test_file_names_that_are_not_utf_8_work(project):
     assert [(row["instance"], row["objective"]) for row in project.rows()] == [("caf\\xe9", 7)]
     for suffix in (".csv", ".parquet", ""):
         project("export", project.name, LATIN + suffix)
-        project("import", LATIN + suffix, "-e", f"{project.name}-{suffix}", *["--sense", "min"] * bool(suffix))
+        sense = ["--sense", "min"] if suffix else []
+        project("import", LATIN + suffix, "-e", f"{project.name}-{suffix}", *sense)
     project("report", project.name, "-o", f"{LATIN}.html")
     for arguments in (["status", LATIN], ["token", "create", "x", "--store", LATIN], ["run", f"{LATIN}.toml"]):
         assert len(project(*arguments, code=2).stderr.splitlines()) == 1
@@ -225,7 +226,8 @@ def test_nothing_of_an_export_that_is_ended_stays(tmp_path, own_store, number):
     del project.environment["PYTHONPATH"]
     if number == signal.SIGKILL:
         project("export", "e", target / "out")
-    assert [path.name for path in target.iterdir()] == ["out"] * (number == signal.SIGKILL)
+    expected = ["out"] if number == signal.SIGKILL else []
+    assert [path.name for path in target.iterdir()] == expected
 
 
 def test_sql_fetches_solutions_only_for_a_query_that_reads_them(exp, monkeypatch):

@@ -51,7 +51,7 @@ class ReportBuilder:
 
     def __init__(self, store: Store, snapshot: Snapshot, asked: Given) -> None:
         self._store, self._snapshot, self._asked = store, snapshot, asked
-        self._options = parse(Defaults, with_defaults(Defaults, asked, snapshot.definition.analysis))
+        self._options = parse(Defaults, with_defaults(Defaults, asked, snapshot))
         self.name = snapshot.definition.name
         self.sections: list[Section] = []
         self.methods = ""
@@ -69,7 +69,7 @@ class ReportBuilder:
         An option of `own` that is None drops one. An `optional` section is left out if it has no answer.
         """
         wanted = {name: value for name, value in {**self._asked, **own}.items() if value is not None}
-        given = passed_on(query_for(rpc, wanted).options, wanted, self._snapshot.definition.analysis)
+        given = passed_on(query_for(rpc, wanted).options, wanted, self._snapshot)
         try:
             result, answer = asking.answered(self._store, self._snapshot, rpc, given)
         except (InputError, RefusedError) as error:
@@ -93,7 +93,8 @@ class ReportBuilder:
             elif len(best) > _ALL_PAIRS and not self._options.testing.baseline:
                 order = {"a": best[0]}
             self.add("Verdict", "Compare", rows=200 if len(best) > 2 else 0, **order)
-            self.sections.insert(0, self.sections.pop())
+            verdict = self.sections.pop()
+            self.sections.insert(0, verdict)
         self.sections[0].leads = True
 
     def add_progress(self) -> None:
@@ -129,7 +130,8 @@ class ReportBuilder:
         if not self._summary:
             return
         runs = self._selection.runs
-        found_nothing = np.isnan(runs.objective) & runs.have("finished") & (runs.events.max() > 0)
+        any_run_reported = runs.events.max() > 0
+        found_nothing = np.isnan(runs.objective) & runs.have("finished") & any_run_reported
         with self._store.database.read() as session:
             failed = runs.number[runs.have("crashed", "invalid") | found_nothing]
             table = listings.runs(session, self.name, failed, details=False)
@@ -138,6 +140,8 @@ class ReportBuilder:
             headline = f"{count(len(table), 'run')} crashed, failed verification or found no solution."
         if self._is_timed:
             headline += " The summary counts misses of the target as failed too."
+        elif self._options.cutting.at:
+            headline += " That is in whole runs. The summary also counts those with no solution by its cut as failed."
         answer = WordedAnswer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
         self.sections.append(Section("Failures", answer, chart=False, rows=100))
         self.add("Audit", "Audit", rows=100, chart=False)
@@ -168,8 +172,9 @@ class ReportBuilder:
             return []
         overall, options = self._summary, self._options
         if options.grouping.by or options.grouping.per_instance:
-            given = with_defaults(Defaults, self._asked, self._snapshot.definition.analysis)
-            ungrouped = replace(parse(SummaryOptions, passed_on(SummaryOptions, given, {})), grouping=Grouping())
+            asked = passed_on(SummaryOptions, self._asked, self._snapshot)
+            grouped = parse(SummaryOptions, with_defaults(SummaryOptions, asked, self._snapshot))
+            ungrouped = replace(grouped, grouping=Grouping())
             with suppress(InputError):  # Solvers that share no instance have no order.
                 overall = summary(self._store, self._snapshot, ungrouped)
         return list(dict.fromkeys(overall.table["solver"].to_pylist()))

@@ -24,7 +24,7 @@ class Query(NamedTuple):
         """The typed result."""
         if self in _CURVES.values():
             _check_kind_of_curve(self.options, asked)
-        given = with_defaults(self.options, asked, snapshot.definition.analysis)
+        given = with_defaults(self.options, asked, snapshot)
         return self.function(store, snapshot, parse(self.options, given))
 
 

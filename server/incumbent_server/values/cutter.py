@@ -10,11 +10,26 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.statuses import PROOFS
 from incumbent_server.arrays import Flags, Floats, Groups, Ints, pieces
 from incumbent_server.stats import cuts
+from incumbent_server.store.snapshot import RunColumns
 from incumbent_server.store.traces import Series, TraceCache, Traces
 from incumbent_server.values.options import Cutting
 from incumbent_server.values.selection import RunSet
 
 CLOCKS: tuple[Clock, Clock] = ("seconds", "evaluations")
+
+
+def clock_for(runs: RunColumns, cutting: Cutting) -> Clock:
+    """The cut's, or else the one asked for, or else the budget's, or else evaluations if every run counted them."""
+    if cutting.at and cutting.at.unit != "share":
+        return cutting.at.unit
+    if cutting.clock:
+        return cutting.clock
+    if not np.isnan(runs.budget_seconds).all():
+        return "seconds"
+    if not np.isnan(runs.budget_evaluations).all():
+        return "evaluations"
+    counts = runs.evaluations[~np.isnan(runs.objective)]
+    return "evaluations" if len(counts) and not np.isnan(counts).any() else "seconds"
 
 
 class Cutter:
@@ -38,16 +53,7 @@ class Cutter:
 
     @cached_property
     def clock(self) -> Clock:
-        """The cut's, or else the one asked for, or else the budget's, or else evaluations if every run counted them."""
-        if self.cut and self.cut.unit != "share":
-            return self.cut.unit
-        if self._cutting.clock:
-            return self._cutting.clock
-        for clock in CLOCKS:
-            if not np.isnan(self.budgets(clock)).all():
-                return clock
-        counts = self.runs.evaluations[~np.isnan(self.runs.objective)]
-        return "evaluations" if len(counts) and not np.isnan(counts).any() else "seconds"
+        return clock_for(self.runs, self._cutting)
 
     def budgets(self, clock: Clock) -> Floats:
         return self.runs.budget_seconds if clock == "seconds" else self.runs.budget_evaluations

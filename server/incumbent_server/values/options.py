@@ -71,8 +71,8 @@ class Cutting(Group):
     at: Amount | None = read_by(lambda text, given: parse_amount(text, given.get("clock")))
 
 
-UNTIMED_MEASURE_OPTIONS = ("area",)
-MEASURE_OPTIONS = ("target", *UNTIMED_MEASURE_OPTIONS)
+NON_TARGET_MEASURE_OPTIONS = ("area",)
+MEASURE_OPTIONS = ("target", *NON_TARGET_MEASURE_OPTIONS)
 """The options of `Measuring` that choose a measure. With none of them, the measure is the objective."""
 
 
@@ -90,7 +90,7 @@ class Measuring(Group):
     @property
     def choices(self) -> list[str]:
         """The options that were given and that choose a measure."""
-        return [name for name in MEASURE_OPTIONS if getattr(self, name) is not None]
+        return [name for name in MEASURE_OPTIONS if getattr(self, name)]
 
     def __post_init__(self) -> None:
         if len(self.choices) > 1:

@@ -102,7 +102,8 @@ def test_a_change_that_would_mix_unlike_runs_is_refused(two, change, named):
     two.run()
     if change is None:
         two.write("instances/i0.txt", "other")
-    assert named in two.run(*["--set", change] * bool(change), code=2).stderr
+    options = ["--set", change] if change else []
+    assert named in two.run(*options, code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -231,7 +232,8 @@ def test_another_solver_is_never_taken_for_the_same_version(project, table, chan
     project.run()
     if not change:
         project.write("inner.sh", ECHO % 2)
-    assert made(project.run(*["--set", change] * bool(change))) == 1
+    options = ["--set", change] if change else []
+    assert made(project.run(*options)) == 1
 
 
 def test_naming_the_instances_from_python_keeps_the_plan(two, bench):

@@ -45,6 +45,15 @@ def test_a_floor_stays_with_the_measure_that_it_was_meant_for(bench, exp):
     assert (only(exp.sample())["value"], only(exp.sample(area="aocc"))["value"]) == (5, 0.75)
 
 
+@pytest.mark.parametrize("clock", [{}, {"clock": "evaluations"}])
+def test_a_floor_for_evaluations_is_not_applied_to_seconds(bench, exp, clock):
+    with exp.record("s", "i", budget="100evals") as run:
+        run.report(1, seconds=0.5, evaluations=10)
+    declare(bench, exp, target="1", floor=30.0, **clock)
+    assert only(exp.sample())["value"] == only(exp.sample(clock="evaluations"))["value"] == 30
+    assert only(exp.sample(clock="seconds"))["value"] == only(exp.sample(target=1, at="2s"))["value"] == 0.5
+
+
 def test_a_report_keeps_a_shift_for_times_from_its_curves_of_quality(exp, tmp_path):
     for solver in "ab":
         trace(exp, solver, "i", [(0.25, 2), (0.5, 1)], budget="1s")

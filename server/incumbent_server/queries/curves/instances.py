@@ -15,7 +15,7 @@ from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.layout import Layout, numbered
 from incumbent_server.values.measures.measure import floored
-from incumbent_server.values.options import UNTIMED_MEASURE_OPTIONS, Goal
+from incumbent_server.values.options import NON_TARGET_MEASURE_OPTIONS, Goal
 from incumbent_server.values.values import Values, final_values
 
 _PROFILE_STEPS = 500
@@ -30,7 +30,7 @@ class ProfileOptions(CurveOptions):
 @dataclass(frozen=True, kw_only=True)
 class CactusOptions(CurveOptions):
     query = "curves --kind cactus"
-    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "normalize", "shift", "ties")
+    leaves_out = (*NON_TARGET_MEASURE_OPTIONS, "normalize", "shift", "ties")
     implies_target = True
 
 

@@ -16,7 +16,7 @@ from incumbent_server.values import axes, references
 from incumbent_server.values.cutter import Cutter
 from incumbent_server.values.layout import Layout, numbered, sum_by
 from incumbent_server.values.measures.time_to_goal import goal_of
-from incumbent_server.values.options import UNTIMED_MEASURE_OPTIONS
+from incumbent_server.values.options import NON_TARGET_MEASURE_OPTIONS
 from incumbent_server.values.parsing import read_by
 
 _BUDGETS_WITH_RESTARTS = 100
@@ -26,7 +26,7 @@ _BUDGETS_WITH_RESTARTS = 100
 @dataclass(frozen=True, kw_only=True)
 class ErtOptions(CurveOptions):
     query = "curves --kind ert"
-    leaves_out = (*UNTIMED_MEASURE_OPTIONS, "par", "normalize", "shift", "ties")
+    leaves_out = (*NON_TARGET_MEASURE_OPTIONS, "par", "normalize", "shift", "ties")
     targets: tuple[Target, ...] = read_by(axes.parse_targets, ())
 
 

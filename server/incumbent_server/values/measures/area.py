@@ -1,6 +1,7 @@
 """What the areas under a run's curve have in common."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from incumbent_server.arrays import Floats
 from incumbent_server.values import references
 from incumbent_server.values.measures.measure import Measure, OverSpan
 from incumbent_server.values.measures.time_to_goal import goal_of
+from incumbent_server.values.notes import Note
 from incumbent_server.values.options import Measuring
 from incumbent_server.values.selection import RunSet
 
@@ -48,6 +50,9 @@ class Area(Measure):
     @property
     def sign(self) -> Floats:
         return np.ones_like(self.cutter.sign)
+
+    def notes(self) -> Iterator[Note]:
+        return references.notes_on_references(self.cutter.selection, self.options.tolerance)
 
     def compute(self, cuts: Floats | None) -> Floats:
         cutter = self.cutter

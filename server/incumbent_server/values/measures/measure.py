@@ -51,7 +51,7 @@ class Measure(ABC):
     """The only way from traces to numbers. Summaries, verdicts and curves all take their values from `at`.
 
     Each module of this package is loaded, so a subclass that is in one is found by its `is_asked_for`. An option
-    that chooses a measure is a field of `Measuring`, and is listed just above that class.
+    that chooses a measure is a field of `Measuring`, and is listed in `NON_TARGET_MEASURE_OPTIONS`.
     """
 
     kind: ClassVar[str]
@@ -122,7 +122,8 @@ class Measure(ABC):
         return None
 
     def notes(self) -> Iterator[Note]:
-        return references.notes_on_references(self.cutter.selection, self.options.tolerance)
+        """What an answer should say beside these values."""
+        return iter(())
 
 
 def floored(values: Floats, floor: float | None) -> Floats:

@@ -69,7 +69,7 @@ class TimeToGoal(Measure):
         if kind == "optimal":
             yield from references.notes_on_proofs(cutter.selection)
         elif kind != "value":
-            yield from super().notes()
+            yield from references.notes_on_references(cutter.selection, self.options.tolerance)
         if (self.failed & (self._limits > cutter.on_instance(np.fmin, self._limits))).any():
             yield Note(Caveat.BUDGETS_DIFFER)
         if np.isnan(self.spent).any():
