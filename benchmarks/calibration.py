@@ -63,7 +63,7 @@ def snapshot(values, *, racing=False):
         repeat=repeat + 1,
         counted=~no,
         position=instance + 1 if racing else zeros,
-        **dict.fromkeys(("status", "events", "cpu"), zeros),
+        **dict.fromkeys(("status", "doubt", "events", "cpu"), zeros),
         **dict.fromkeys(("late", "verified", "unread"), no),
         **dict.fromkeys(("bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations"), absent),
         objective=np.where(np.isinf(objective), np.nan, objective),

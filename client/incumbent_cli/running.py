@@ -43,7 +43,7 @@ def run(
     until_decided
         Stop as soon as one solver is better, or all are equivalent. A solver that is beaten stops using time.
     margin
-        A difference too small to matter, like 0.5%.
+        A difference too small to matter, like 0.5%. It holds for this race and its verdict, and is not stored.
     shard
         Make only this part of the runs, like 3/8, for job arrays. Shards count from 1.
     dask
@@ -64,7 +64,7 @@ def run(
         if json:
             Output(json=True).show(connect(), result.experiment, queries.Status())
         elif not shard:
-            _show_results(connect(), result.experiment, result.solvers)
+            _show_results(connect(), result.experiment, result.solvers, margin)
     return 1 if result.failed else 0
 
 
@@ -161,12 +161,12 @@ def _tally(experiment: str, *, made: int, stored: int, failed: int) -> str:
     return text
 
 
-def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str]) -> None:
+def _show_results(bench: incumbent.Bench, experiment: str, solvers: list[str], margin: str | None) -> None:
     try:
         print()
         Output().show(bench, experiment, queries.Summary(solvers=solvers))
         if len(solvers) > 1:
             print()
-            Output().show(bench, experiment, queries.Compare(solvers=solvers))
+            Output().show(bench, experiment, queries.Compare(solvers=solvers, margin=margin))
     except (InputError, RefusedError) as error:
         say(f"There is no verdict yet: {error}", aside=True)

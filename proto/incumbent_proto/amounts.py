@@ -92,3 +92,14 @@ def parse_target(text: str) -> Target:
     if unit == "":
         return Target(number, "distance" if text.lstrip().startswith("+") else "value")
     raise InputError(f"cannot read {text!r:.60} as a target; write it like 930, 1%, +1e-8 or optimal")
+
+
+def parse_size(option: str, text: str) -> tuple[float, bool]:
+    """Read the size of an effect, like `0.5%` or `10`. The second result is whether the number is a percentage."""
+    try:
+        number = float(text.strip().removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise InputError(f"{option} is a positive percentage or amount, like 0.5% or 10; not {text!r:.60}")
+    return number, text.strip().endswith("%")

@@ -15,6 +15,8 @@ ROWS = 20_000_000
 EVALUATIONS = 2**53
 TOLERANCE = 1e-6
 """The default for relative targets, claimed objectives and proofs."""
+PAIRS_TO_STOP_EARLY = 30
+"""For an early verdict about a class. Fewer miss a large loss on a tenth of the instances over 5% of the time."""
 
 
 def check_name(kind: str, name: object) -> None:

@@ -49,6 +49,14 @@ def order_within(values: Floats, group: Ints) -> Ints:
     return np.take_along_axis(order, np.argsort(values[order], axis=1), axis=1).ravel()
 
 
+def places_within(group: Ints, *keys: Ints | Floats) -> Ints:
+    """Return each element's place within its group, when that is sorted by the keys, last key first."""
+    order = np.lexsort((*keys, group))
+    place = np.empty_like(group)
+    place[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
+    return place
+
+
 def spans(starts: Ints, sizes: Ints) -> Ints:
     """Return the indexes in the ranges with these starts and sizes, one range after the other."""
     return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)

@@ -1,6 +1,7 @@
 """From an experiment file and a supervisor's survey to what the store is told about the experiment."""
 
 from pathlib import Path
+from typing import Any
 
 from incumbent_adapters.blame import blaming
 from incumbent_adapters.experiment.budgets import budget_for
@@ -11,6 +12,7 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.messages import SIGNS, fill, to_sense
 
 _MOST_RUNS = 2**53
+_OF_THE_OBJECTIVE = ("normalize", "shift", "floor", "margin")
 
 
 def with_instance_table(survey: Survey, spec: Spec, folder: Path) -> Survey:
@@ -46,8 +48,17 @@ def declaration_of(spec: Spec, survey: Survey) -> pb.DeclareRequest:
     request.analysis.SetInParent()
     from_file = {name: value for name, value in vars(spec.analysis).items() if value is not None}
     with blaming("analysis"):
-        fill(request.analysis, survey.analysis | from_file)
+        fill(request.analysis, _of_problem(spec, survey) | from_file)
     return request
+
+
+def _of_problem(spec: Spec, survey: Survey) -> dict[str, Any]:
+    """A problem's scale is for its objective, so it must not reach the times or areas that a file asks for."""
+    analysis = spec.analysis
+    stops_at_target = spec.budget.target is not None and analysis.at is None
+    if analysis.target is None and analysis.area is None and not stops_at_target:
+        return survey.analysis
+    return {name: value for name, value in survey.analysis.items() if name not in _OF_THE_OBJECTIVE}
 
 
 def _design(spec: Spec, survey: Survey) -> pb.Design:

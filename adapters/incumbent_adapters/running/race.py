@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from incumbent.asking import queries
+from incumbent_adapters.running.evidence import is_about_suite
 from incumbent_adapters.running.job import Job
 from incumbent_adapters.running.progress import ProgressDisplay
 from incumbent_adapters.running.work import PlannedWork
@@ -27,8 +28,9 @@ class Race:
     Who is still racing follows from the stored runs alone, so a race can be resumed.
     """
 
-    def __init__(self, plan: PlannedWork, display: ProgressDisplay) -> None:
+    def __init__(self, plan: PlannedWork, display: ProgressDisplay, margin: str | None) -> None:
         self._plan = plan
+        self._margin = margin
         self._display = display
         self._solvers = [solver.name for solver in plan.declaration.solvers]
         self._racing = set(self._solvers)
@@ -67,7 +69,7 @@ class Race:
         self._skipped.clear()
         self._look()
         planned = list(self._plan.jobs())
-        useful = planned if self._repeats_are_evidence() else [job for job in planned if job.repeat == 1]
+        useful = planned if is_about_suite(self._plan.declaration) else [job for job in planned if job.repeat == 1]
         self._is_out_of_instances = len(useful) < len(planned)
         self._unended_jobs = Counter(job.position for job in useful)
         for job in useful:
@@ -76,12 +78,6 @@ class Race:
                 self._unended_jobs[job.position] -= 1
             else:
                 yield job
-
-    def _repeats_are_evidence(self) -> bool:
-        """Repeating an instance says more about that instance, but not about its class."""
-        declaration = self._plan.declaration
-        has_one_instance = len(declaration.design.pool) == 1 and not declaration.design.generated
-        return has_one_instance or declaration.analysis.testing.scope == "suite"
 
     def _look(self) -> None:
         """Compare the solvers on the runs so far, and stop those that are beaten."""
@@ -106,6 +102,7 @@ class Race:
             solvers=self._solvers,
             correction="bonferroni",
             alternative="two-sided",
+            margin=self._margin,
             baseline="",
             by="",
             per_instance=False,

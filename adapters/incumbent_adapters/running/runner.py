@@ -12,6 +12,7 @@ from incumbent_adapters.experiment.overrides import Overrides
 from incumbent_adapters.experiment.spec import Source, Spec, load, text_of
 from incumbent_adapters.running.cluster import Cluster
 from incumbent_adapters.running.declaration import check_design, declaration_of, with_instance_table
+from incumbent_adapters.running.evidence import can_stop_early, make_fixed, out_of_reach
 from incumbent_adapters.running.executor import Executor, LocalSlots, slots_that_fit
 from incumbent_adapters.running.progress import ProgressDisplay
 from incumbent_adapters.running.race import Race
@@ -20,6 +21,7 @@ from incumbent_adapters.running.supervisor.orders import JournalAddress
 from incumbent_adapters.running.supervisors import Supervisors, setup_for
 from incumbent_adapters.running.work import PlannedWork, WorkSource
 from incumbent_proto import pb
+from incumbent_proto.amounts import parse_size
 from incumbent_proto.errors import InputError
 from incumbent_proto.text import storable
 
@@ -53,7 +55,7 @@ def run_experiment(
         raise InputError(f"--jobs must be at least 1, not {options.jobs}")
     spec, folder = load(source, options.set)
     if options.margin is not None:
-        spec.analysis.margin = options.margin
+        parse_size("--margin", options.margin)
     shard = parse_shard(options.shard)
     if options.until_decided:
         _check_race(spec, options)
@@ -68,10 +70,15 @@ def run_experiment(
 
         declaration = declaration_of(spec, survey)
         declaration.source = storable(text_of(source, options.set))
-        if options.until_decided:
+        is_race = options.until_decided and can_stop_early(declaration, survey)
+        if is_race:
             declaration.stopping = pb.STOPPING_RACING
+        elif options.until_decided:
+            print(make_fixed(declaration), file=sys.stderr)
         plan = PlannedWork(bench, declaration, survey, shard)
         stored = plan.stored
+        if plan.lacking and not is_race and (warning := out_of_reach(declaration, survey)):
+            print(f"warning: {warning}", file=sys.stderr)
 
         width = _width(spec, options, plan.lacking)
         executor: Executor
@@ -81,7 +88,7 @@ def run_experiment(
             executor = stack.enter_context(closing(Cluster(options.dask, setup, bench.journal)))
         display = ProgressDisplay(spec.name, done=stored, total=stored + plan.lacking, visible=progress)
         with closing(display):
-            work = Race(plan, display) if options.until_decided else plan
+            work = Race(plan, display, options.margin) if is_race else plan
             statuses = _make_runs(work, executor, bench, display)
 
     plan.refresh()  # A later run can refute an earlier one's proof, so the store counts the failures.

@@ -37,11 +37,11 @@ class MeasureOptions:
     par: float | None = None
     """A run that misses the target counts as this many times its budget (2)."""
     normalize: str | None = None
-    """What values are measured against: best (the default), gap, none, or a solver."""
+    """What values are measured against: best, error, gap, none, or a solver. By default best, or error if that is 0."""
     shift: float | None = None
     """Added to both sides of every ratio."""
     floor: float | None = None
-    """Smaller values are raised to this."""
+    """Smaller values, or errors, are raised to this."""
     ties: float | None = None
     """Objectives this close to the reference, relatively, count as equal to it."""
     tolerance: float | None = None
@@ -59,7 +59,7 @@ class InferenceOptions:
     alpha: float | None = None
     """The error rate of tests and intervals (0.05)."""
     statistic: Literal["geomean", "mean", "median", "iqm"] | None = None
-    """For a summary, what its interval is for; for a curve, what it draws. Other queries refuse it."""
+    """The average that a summary is about, a curve draws, and a verdict compares."""
     resamples: int | None = None
     """How many bootstrap resamples or random permutations to draw (9,999)."""
 
@@ -69,7 +69,7 @@ class TestingOptions:
     scope: Literal["class", "suite"] | None = None
     """Ask about new instances like these (class, the default), or about these instances only (suite)."""
     effect: Literal["ratio", "superiority", "difference"] | None = None
-    """What is estimated. By default the ratio, or superiority if some values are not positive and finite."""
+    """What is estimated. By default, the ratio or difference of the summary's figures; with failures, superiority."""
     test: str | None = None
     """permutation (the default), bootstrap, sign, wilcoxon, mann-whitney, fisher or welch; for rank also mean-rank."""
     alternative: Literal["two-sided", "better", "worse"] | None = None

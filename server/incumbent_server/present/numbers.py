@@ -20,6 +20,11 @@ def percent(share: float) -> str:
     return f"{number(100 * share, 2)}%" if math.isfinite(share) else number(share)
 
 
+def factor(ratio: float) -> str:
+    """Like "12,000 times"."""
+    return f"{number(float(f'{ratio:.2g}'), 2)} times"
+
+
 def confidence_level(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}%"
 

@@ -28,6 +28,7 @@ from incumbent_server.values.selection import RunSet, select
 _ALL_PAIRS = 8
 """With more solvers than this, each is compared with the best only."""
 _MOST_RANKED = 24
+_NORMALISATIONS = {"ratio": "best", "error": "error"}
 
 
 @dataclass
@@ -87,19 +88,14 @@ class ReportBuilder:
         self._summary = result if isinstance(result, SummaryResult) else None
         best = self._best_first
         if len(best) > 1:
-            order: dict[str, Any] = {"solvers": best}
-            if self._options.grouping.by_version:
-                order = {}
-            elif len(best) > _ALL_PAIRS and not self._options.testing.baseline:
-                order = {"a": best[0]}
-            self.add("Verdict", "Compare", rows=200 if len(best) > 2 else 0, **order)
+            self.add("Verdict", "Compare", rows=200 if len(best) > 2 else 0, **self._rivals())
             verdict = self.sections.pop()
             self.sections.insert(0, verdict)
         self.sections[0].leads = True
 
     def add_progress(self) -> None:
         if self._summary and self._has_traces:
-            self.add("Progress", "Curves", optional=True, kind="progress", statistic=None)
+            self.add("Progress", "Curves", optional=True, kind="progress")
         if self._is_timed:
             self.add("Instances solved", "Curves", optional=True, kind="cactus")
 
@@ -117,7 +113,7 @@ class ReportBuilder:
 
     def add_scatter(self) -> None:
         if self._summary and len(self._best_first) > 1:
-            normalize = self._asked.get("normalize", "best" if self._summary.values.scale.name == "ratio" else None)
+            normalize = self._asked.get("normalize", _NORMALISATIONS.get(self._summary.values.scale.name))
             title = "The best two, on each instance"
             self.add(title, "Sample", optional=True, solvers=self._best_first[:2], normalize=normalize)
 
@@ -133,11 +129,11 @@ class ReportBuilder:
         any_run_reported = runs.events.max() > 0
         found_nothing = np.isnan(runs.objective) & runs.have("finished") & any_run_reported
         with self._store.database.read() as session:
-            failed = runs.number[runs.have("crashed", "invalid") | found_nothing]
+            failed = runs.number[runs.have("crashed") | runs.answered_wrongly | found_nothing]
             table = listings.runs(session, self.name, failed, details=False)
-        headline = "No run crashed or failed verification."
+        headline = "No run crashed or gave a wrong answer."
         if len(table):
-            headline = f"{count(len(table), 'run')} crashed, failed verification or found no solution."
+            headline = f"{count(len(table), 'run')} crashed, gave a wrong answer or found no solution."
         if self._is_timed:
             headline += " The summary counts misses of the target as failed too."
         elif self._options.cutting.at:
@@ -164,6 +160,17 @@ class ReportBuilder:
             section.notes = [note for note in notes if note not in seen]
             seen.update(notes)
         return self.sections
+
+    def _rivals(self) -> dict[str, Any]:
+        """The options that put the best solver first, where seeing the results first cannot bias the verdict."""
+        best, options = self._best_first, self._options
+        if options.grouping.by_version or options.testing.alternative != "two-sided":
+            return {}
+        if len(best) <= _ALL_PAIRS or options.testing.baseline:
+            return {"solvers": best}
+        # The best was picked from all, so its comparisons get only their share of the error rate of all pairs.
+        share = 1 if options.testing.correction == "none" else 2 / len(best)
+        return {"a": best[0], "alpha": max(float(f"{options.confidence.alpha * share:.2g}"), 1e-6)}
 
     @cached_property
     def _best_first(self) -> list[str]:

@@ -13,18 +13,20 @@ import numpy as np
 from incumbent_proto.errors import InputError, RefusedError
 from incumbent_proto.statuses import PROOFS
 from incumbent_server.arrays import Flags, Groups
-from incumbent_server.queries.comparing.compare import comparable_values
 from incumbent_server.queries.comparing.comparison import Comparison, compare_pairs
+from incumbent_server.queries.comparing.costs import costs_for
 from incumbent_server.queries.comparing.over_time import leads_over_time
-from incumbent_server.queries.comparing.pairing import Pairing, Rivals, choose_rivals
+from incumbent_server.queries.comparing.pairing import Pairing, Rivals, choose_rivals, comparable
 from incumbent_server.store import Store, listings
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import features, references
 from incumbent_server.values.cutter import CLOCKS, Cutter
 from incumbent_server.values.layout import numbered
-from incumbent_server.values.notes import Note, Unit
+from incumbent_server.values.notes import Caveat, Note, NothingLeftError, Tally, Unit
 from incumbent_server.values.options import Measuring, Scaling, TestOptions
 from incumbent_server.values.selection import RunSet, counting, runs_not_made, select
+from incumbent_server.values.solvers import Solvers
+from incumbent_server.values.values import final_values
 
 _FEW_UNITS = 10
 _TINY = 0.005
@@ -40,12 +42,14 @@ class AuditOptions(TestOptions):
 
 class Finding(Enum):
     UNEQUAL_BUDGETS = auto()
+    UNUSED_BUDGETS = auto()
     UNEQUAL_RUN_COUNTS = auto()
     MISSING_RUNS = auto()
     FEW_INSTANCES = auto()
     UNEQUAL_TUNING = auto()
     CRASHED_RUNS = auto()
     INVALID_RUNS = auto()
+    FALSE_PROOFS = auto()
     FALSE_BOUNDS = auto()
     LATE_RESULTS = auto()
     UNVERIFIED_RUNS = auto()
@@ -58,6 +62,7 @@ class Finding(Enum):
     WINNER_CHANGES = auto()
     TINY_DIFFERENCE = auto()
     RESTS_ON_ONE_INSTANCE = auto()
+    NOT_CHECKED = auto()
 
 
 @dataclass(frozen=True)
@@ -75,11 +80,17 @@ class _Study(NamedTuple):
 
 def audit(store: Store, snapshot: Snapshot, options: AuditOptions) -> AuditResult:
     selection = select(snapshot, options)
+    if options.testing.baseline:
+        Solvers(snapshot).find(options.testing.baseline)
+    with suppress(NothingLeftError):  # A mistake in the options must be an error, and not a clean bill.
+        costs_for(store.traces, final_values(store.traces, selection, options), options)
     study = _Study(store, selection, Cutter(store.traces, selection, options.cutting), options)
     return AuditResult([finding for check in _CHECKS for finding in check(study)])
 
 
 def _budgets(study: _Study) -> Iterator[Note]:
+    for note in study.selection.noted(Tally.OTHER_BUDGET):
+        yield replace(note, kind=Finding.UNUSED_BUDGETS)
     for clock in CLOCKS:
         budgets = np.nan_to_num(study.cutter.budgets(clock), nan=np.inf)
         had_more = budgets > study.cutter.on_instance(np.fmin, budgets)
@@ -105,7 +116,9 @@ def _run_counts(study: _Study) -> Iterator[Note]:
 
 
 def _proofs(study: _Study) -> Iterator[Note]:
-    return references.notes_on_proofs(study.selection)
+    yield from references.notes_on_proofs(study.selection)
+    yield from study.selection.noted(Caveat.DISPUTED)
+    yield from study.selection.noted(Caveat.TABLE_SUSPECT)
 
 
 def _tuning(study: _Study) -> Iterator[Note]:
@@ -124,6 +137,7 @@ def _runs(study: _Study) -> Iterator[Note]:
     flagged: dict[Finding, Flags] = {
         Finding.CRASHED_RUNS: runs.have("crashed"),
         Finding.INVALID_RUNS: ~is_valid,
+        Finding.FALSE_PROOFS: is_valid & runs.are("wrong"),
         Finding.FALSE_BOUNDS: is_valid & (runs.bound * snapshot.instances.sign[runs.instance] > found + slack),
         Finding.LATE_RESULTS: runs.late,
         Finding.UNVERIFIED_RUNS: is_valid & ~runs.verified & ~np.isnan(runs.objective) & could_be_verified,
@@ -178,15 +192,26 @@ def _circumstances(study: _Study) -> Iterator[Note]:
 
 
 def _verdicts(study: _Study) -> Iterator[Note]:
-    options = study.options
-    with suppress(InputError, RefusedError):  # Where there is no verdict, none can mislead.
-        selection, rivals = choose_rivals(study.selection.snapshot, options, None, None)
-        if len(rivals) > _MOST_PAIRS:
-            rivals = [(a, b) for a, b in rivals if abs(a - b) == 1][:_MOST_PAIRS]
-        values = comparable_values(study.store, selection, options)
-        for comparison in compare_pairs(values, Pairing(values, options), rivals, options):
-            if comparison.verdict.winner is not None:
-                yield from _weaknesses(comparison)
+    if len(study.selection.labels) < 2:
+        return
+    try:
+        yield from _weak_verdicts(study)
+    except NothingLeftError:
+        return  # Where there is no verdict, none can mislead.
+    except (InputError, RefusedError) as error:
+        yield Note(Finding.NOT_CHECKED, names=(str(error),))
+
+
+def _weak_verdicts(study: _Study) -> Iterator[Note]:
+    options, traces = study.options, study.store.traces
+    selection, rivals = choose_rivals(study.selection.snapshot, options, None, None)
+    if len(rivals) > _MOST_PAIRS:
+        rivals = [(a, b) for a, b in rivals if abs(a - b) == 1][:_MOST_PAIRS]
+    costs = costs_for(traces, final_values(traces, comparable(selection), options), options)
+    for comparison in compare_pairs(costs, Pairing(costs.values, options), rivals, options):
+        if comparison.verdict.winner is not None:
+            yield from _weaknesses(comparison)
+    with suppress(InputError):  # Not all runs have objectives over time.
         if not np.isnan(selection.runs.budget_seconds).all() or not np.isnan(selection.runs.evaluations).any():
             yield from _changes_of_winner(study, selection, rivals)
 
@@ -206,11 +231,11 @@ def _changes_of_winner(study: _Study, selection: RunSet, rivals: Rivals) -> Iter
 def _weaknesses(comparison: Comparison) -> Iterator[Note]:
     main, pair = comparison.main, comparison.pair
     if main.effect == "ratio" and _is_tiny(comparison):
-        yield Note(Finding.TINY_DIFFERENCE, solvers=pair.labels, number=math.expm1(abs(main.paired.estimate)))
+        yield Note(Finding.TINY_DIFFERENCE, solvers=pair.labels, number=math.expm1(abs(main.estimate)))
     differences = main.paired.instance_differences * main.leader.sign
     if len(differences) > 2:
         best = int(differences.argmin())
-        without = replace(main, paired=main.paired.only(np.arange(len(differences)) != best))
+        without = replace(main, paired=main.paired.only(np.arange(len(differences)) != best), linearised=None)
         if without.evidence.p(comparison.testing.alternative) > comparison.alpha:
             names = pair.selection.names(pair.instances[[best]])
             yield Note(Finding.RESTS_ON_ONE_INSTANCE, solvers=pair.labels, instances=tuple(names))
@@ -220,8 +245,8 @@ def _is_tiny(comparison: Comparison) -> bool:
     """A margin is held against the effect of its own kind: a ratio for a percentage, and else a difference."""
     margin, contrast = comparison.testing.margin, comparison.margin_contrast
     if margin is None:
-        return abs(comparison.main.paired.estimate) < math.log1p(_TINY)
-    return contrast is not None and abs(contrast.paired.estimate) < margin.amount
+        return abs(comparison.main.estimate) < math.log1p(_TINY)
+    return contrast is not None and abs(contrast.estimate) < margin.amount
 
 
 _CHECKS: list[Callable[[_Study], Iterator[Note]]] = [

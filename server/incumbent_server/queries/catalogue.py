@@ -11,7 +11,7 @@ from incumbent_server.queries.curves import instances, quality, scaling, targets
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import measures
-from incumbent_server.values.defaults import with_defaults
+from incumbent_server.values.defaults import with_defaults, without_effect
 from incumbent_server.values.options import Defaults
 from incumbent_server.values.parsing import Given, Options, check_choice, flag, names_of, parse
 
@@ -25,7 +25,10 @@ class Query(NamedTuple):
         if self in _CURVES.values():
             _check_kind_of_curve(self.options, asked)
         given = with_defaults(self.options, asked, snapshot)
-        return self.function(store, snapshot, parse(self.options, given))
+        options = parse(self.options, given)
+        for name, purpose in without_effect(self.options, given, snapshot).items():
+            raise InputError(f"{flag(name)} would change nothing here, since it is for {purpose}")
+        return self.function(store, snapshot, options)
 
 
 _CURVES = {
@@ -51,6 +54,13 @@ QUERIES = {
     "Audit": Query(audit.AuditOptions, audit.audit),
 }
 """By the name of its RPC."""
+FORMS: list[tuple[str, Given]] = [
+    *((rpc, {}) for rpc in QUERIES if rpc != "Curves"),
+    ("Summary", {"wide": True}),
+    ("Compare", {"over_time": True}),
+    *(("Curves", {"kind": kind}) for kind in _CURVES),
+]
+"""Every query, as its RPC and the options that choose it. The laws are tested on each of these."""
 
 
 def query_for(rpc: str, asked: Given) -> Query:

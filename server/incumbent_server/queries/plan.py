@@ -20,7 +20,7 @@ from incumbent_server.stats.design import Variances
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import features
-from incumbent_server.values.normalising import normalised
+from incumbent_server.values.normalising import for_averaging, normalised
 from incumbent_server.values.notes import LeftOut, Note, Unit
 from incumbent_server.values.options import Confidence, Size, ValueOptions
 from incumbent_server.values.parsing import read_by
@@ -34,8 +34,8 @@ _LARGEST_VALUE = 1e100
 @dataclass(frozen=True, kw_only=True)
 class PlanOptions(ValueOptions):
     query = "plan"
-    leaves_out = ("by", "per_instance")
-    hint = "a plan is for one class of instances, which --where chooses"
+    leaves_out = ("by", "per_instance", "resamples")
+    hint = "a plan is computed, for the one class of instances that --where chooses"
     confidence: Confidence
     runs: _Count = 100
     max_instances: _Count | None = None
@@ -104,7 +104,7 @@ def plan(store: Store, snapshot: Snapshot, options: PlanOptions) -> PlanResult:
         more_columns = [{"instances_for_precision": size} for size in sizes]
         needs.append(Need("precision", options.precision, max(sizes), max(sizes) * seconds_for_a_unit))
     if options.difference and units > 1:
-        size = _pairs_needed(runs, variances, options.difference.amount, alpha)
+        size = _pairs_needed(values, numbers, unit_of_run, options.difference.amount, alpha)
         needs.append(Need("difference", options.difference, size, size * seconds_for_a_unit))
 
     rows = [
@@ -127,19 +127,24 @@ def _solved_values(store: Store, snapshot: Snapshot, options: PlanOptions) -> Va
     unsolved = np.bincount(selection.runs.instance, is_infinite, len(values.sign)) > 0
     failing = [selection.labels[solver] for solver in np.unique(selection.solver[is_infinite])]
     values = values.within(selection.without(unsolved, LeftOut.FAILED, failing))
-    wants_ratios = values.measure.is_objective and (options.size is None or options.size.is_relative)
-    return normalised(store.traces, values, options, "best" if wants_ratios else "none")
+    if options.size is None or options.size.is_relative:
+        return for_averaging(store.traces, values, options, None)
+    return normalised(store.traces, values, options)
 
 
 def _additive(values: Values, size: Size | None) -> tuple[Floats, bool]:
     """The numbers whose variances count, and whether they are logarithms."""
     scale = values.scale
-    takes_logarithms = scale.name == "ratio" or (size is not None and size.is_relative)
+    takes_logarithms = scale.name == "ratio" or (scale.name == "error" if size is None else size.is_relative)
     if np.isnan(values.value).any() or (takes_logarithms and not scale.allows_logs(values.value)):
         raise InputError("percentages and ratios need positive values; try --shift, or an amount with --normalize none")
     if takes_logarithms and size is not None and not size.is_relative:
         raise InputError("values are ratios here, so give --precision and --difference in percent")
     numbers = scale.logs(values.value) if takes_logarithms else values.value
+    if takes_logarithms and scale.offset:
+        # A percentage is of the shifted geometric mean, which moves so much faster than the mean of the logarithms.
+        average = abs(float(scale.from_logs(np.array(numbers.mean()))))
+        numbers = numbers * (1 + scale.offset / average if average else 1)
     if np.abs(numbers).max() > _LARGEST_VALUE:
         raise InputError("some values are too large to have a variance; give sizes in percent")
     return numbers, takes_logarithms
@@ -173,19 +178,30 @@ def _designs(variances: Variances, options: PlanOptions) -> Iterator[dict[str, A
         }
 
 
-def _pairs_needed(runs: list[Groups], variances: list[Variances], difference: float, alpha: float) -> int:
-    """For the pair of solvers whose paired differences vary most, at the level that all pairs must share."""
-    if len(runs) < 2:
+def _pairs_needed(values: Values, numbers: Floats, unit_of_run: Ints, difference: float, alpha: float) -> int:
+    """For the pair of solvers whose paired differences vary most, at the level that all pairs must share.
+
+    Runs are paired on instances first, since how hard an instance is affects both solvers alike.
+    """
+    selection = values.selection
+    if len(selection.labels) < 2:
         raise InputError("--difference is sized from paired differences, so it needs runs of two solvers")
-    # A mean of several runs hides part of the variance that a single run has.
-    hidden = [
-        np.nan_to_num(own.within) * (1 - float(np.mean(1 / each.sizes)))
-        for each, own in zip(runs, variances, strict=True)
-    ]
-    means = [each.means() for each in runs]
-    pairs = list(combinations(range(len(runs)), 2))
-    variance = max(float(np.var(means[a] - means[b], ddof=1)) + hidden[a] + hidden[b] for a, b in pairs)
-    return design.size_for_power(math.sqrt(variance), difference, alpha / 2 / len(pairs))
+    _, first_run, instance = np.unique(selection.runs.instance, return_index=True, return_inverse=True)
+    unit, costs = unit_of_run[first_run], numbers * values.sign[selection.runs.instance]
+    means, hidden = [], []
+    for solver in range(len(selection.labels)):
+        is_own = selection.solver == solver
+        runs = Groups.sorted(costs[is_own], instance[is_own], len(unit))
+        means.append(runs.means())
+        # A mean of several runs hides part of the variance that a single run has.
+        hidden.append(np.nan_to_num(design.variances(runs).within) * (1 - float(np.mean(1 / runs.sizes))))
+
+    def variance(a: int, b: int) -> float:
+        differences = Groups.sorted(means[a] - means[b], unit, int(unit.max()) + 1)
+        return float(design.variances(differences).total + hidden[a] + hidden[b])
+
+    pairs = list(combinations(range(len(means)), 2))
+    return design.size_for_power(math.sqrt(max(variance(*pair) for pair in pairs)), difference, alpha / 2 / len(pairs))
 
 
 def _caveats(variances: dict[str, Variances], units: int) -> Iterator[Note]:

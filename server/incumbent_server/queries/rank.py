@@ -16,6 +16,7 @@ from incumbent_server.arrays import Flags, Floats, Ints
 from incumbent_server.queries.columns import table_of_rows
 from incumbent_server.queries.comparing.comparison import compare_pairs
 from incumbent_server.queries.comparing.contrasts import Side
+from incumbent_server.queries.comparing.costs import Costs, costs_for
 from incumbent_server.queries.comparing.pairing import Pairing
 from incumbent_server.stats import ranks
 from incumbent_server.stats.describe import nested_means
@@ -106,12 +107,13 @@ def rank(store: Store, snapshot: Snapshot, options: RankOptions) -> Ranks:
         raise InputError("ranks are taken over instances, and there is one; use compare")
     if len(selection.labels) < 2:
         raise InputError(f"only {selection.labels[0]} has runs, and a ranking needs two solvers")
-    values = final_values(store.traces, selection, options, equal_budgets=True)
-    values = normalised(store.traces, values, options, "none")
-    selection, raw = values.selection, values.unscaled()
-    pairing = Pairing(raw, options)
-    tests = _pairwise_tests(raw, pairing, options)
-    ranked, costs = ranks.row_ranks(_mean_costs(raw)), _mean_costs(values)
+    final = final_values(store.traces, selection, options)
+    values = normalised(store.traces, final, options)
+    selection = values.selection
+    compared = costs_for(store.traces, final.within(selection), options)
+    pairing = Pairing(compared.values, options)
+    tests = _pairwise_tests(compared, pairing, options)
+    ranked, costs = _ranks_on_instances(compared.unnormalised, options), _mean_costs(values)
     family = features.families(snapshot.instances, options.grouping, selection.instances)[selection.instances]
 
     rankings, rows = [], []
@@ -135,6 +137,16 @@ def rank(store: Store, snapshot: Snapshot, options: RankOptions) -> Ranks:
     )
 
 
+def _ranks_on_instances(values: Values, options: RankOptions) -> Floats:
+    """Runs are ranked, since one failure would spoil a mean. `--statistic mean` ranks means where that is fair."""
+    selection = values.selection
+    _, sizes = selection.cells
+    if options.statistic == "mean" and np.isfinite(values.cost).all() and sizes.min() == sizes.max():
+        return ranks.row_ranks(_mean_costs(values))
+    place = np.searchsorted(selection.instances, selection.runs.instance)
+    return ranks.expected_ranks(values.cost, place, selection.solver)
+
+
 def _mean_costs(values: Values) -> Floats:
     """For each instance and solver."""
     selection = values.selection
@@ -150,12 +162,12 @@ def _by_family(ranked: Floats, family: Ints) -> Floats:
     return np.column_stack([nested_means([index], column) for column in ranked.T])
 
 
-def _pairwise_tests(values: Values, pairing: Pairing, options: RankOptions) -> dict[int, list[PairTest]]:
+def _pairwise_tests(costs: Costs, pairing: Pairing, options: RankOptions) -> dict[int, list[PairTest]]:
     """For each group, the tests of `compare`. The mean-rank test needs none of them."""
     tests: dict[int, list[PairTest]] = {part: [] for part in pairing.used_parts}
     if options.testing.test != "mean-rank":
-        place = {label: solver for solver, label in enumerate(values.selection.labels)}
-        for each in compare_pairs(values, pairing, list(combinations(place.values(), 2)), options):
+        place = {label: solver for solver, label in enumerate(costs.values.selection.labels)}
+        for each in compare_pairs(costs, pairing, list(combinations(place.values(), 2)), options):
             a, b = (place[label] for label in each.pair.labels)
             tests[each.pair.part].append(PairTest(a, b, each.p, each.p_adjusted, each.verdict.winner))
     return tests
@@ -178,7 +190,7 @@ def _ranking(ranked: Floats, costs: Floats, values: Values, tests: list[PairTest
         instances=len(costs),
         mean_ranks=mean_ranks,
         means=means * (direction or math.nan),
-        friedman=ranks.friedman_test(ranks.row_ranks(ranked), Effort(options.confidence.resamples)),
+        friedman=ranks.friedman_test(ranked, Effort(options.confidence.resamples)),
         tests=tests,
         groups=[order[group].tolist() for group in _groups(apart[np.ix_(order, order)])],
         mean_rank_test=mean_rank_test,

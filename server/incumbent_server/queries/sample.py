@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from incumbent_proto.errors import InputError
 from incumbent_proto.text import count
-from incumbent_server.arrays import Flags, Floats, Ints
+from incumbent_server.arrays import Flags, Ints, places_within
 from incumbent_server.queries.columns import table_of_columns
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
@@ -39,7 +39,7 @@ class SampleResult:
 def sample(store: Store, snapshot: Snapshot, options: SampleOptions) -> SampleResult:
     selection = select(snapshot, options)
     values = final_values(store.traces, selection.shared() if options.size else selection, options)
-    values = normalised(store.traces, values, options, "none")
+    values = normalised(store.traces, values, options)
     selection, runs = values.selection, values.selection.runs
     order = np.lexsort((runs.repeat, runs.instance, selection.solver))
     if options.size:
@@ -71,13 +71,5 @@ def _drawn(selection: RunSet, order: Ints, size: int, seed: int) -> Flags:
     luck = np.empty(len(runs))
     luck[order] = rng.random(len(runs))
     cell, _ = numbered(selection.solver, runs.instance)
-    round_of_run = _place_in_group(cell, luck)
-    return _place_in_group(selection.solver, turn, round_of_run) < size
-
-
-def _place_in_group(group: Ints, *keys: Ints | Floats) -> Ints:
-    """Each element's place within its group, when that is sorted by the keys, last key first."""
-    order = np.lexsort((*keys, group))
-    place = np.empty_like(group)
-    place[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
-    return place
+    round_of_run = places_within(cell, luck)
+    return places_within(selection.solver, turn, round_of_run) < size

@@ -9,6 +9,7 @@ from incumbent_server.arrays import Flags, Floats, Ints
 from incumbent_server.stats import describe
 from incumbent_server.values.layout import Layout, numbered
 from incumbent_server.values.notes import Note
+from incumbent_server.values.scales import floored
 from incumbent_server.values.values import Values
 
 
@@ -24,7 +25,7 @@ def statistics(layout: Layout, values: Values) -> tuple[dict[str, Any], list[Not
     """Every column but the interval, with an element for each row of the layout."""
     runs, units = layout.by_run(values.value), layout.by_unit(values.value)
     has_geomean = _has_geomean(layout, values)
-    geomean = np.where(has_geomean, describe.geometric_means(layout.levels, values.value, values.scale.offset), np.nan)
+    geomean = np.where(has_geomean, values.scale.geomeans(layout.levels, values.value), np.nan)
     solved, geomean_solved = _over_solved(layout, values)
     figures = {
         "geomean": geomean,
@@ -50,10 +51,12 @@ def statistics(layout: Layout, values: Values) -> tuple[dict[str, Any], list[Not
         **{name: np.where(is_spoiled, np.nan, column) for name, column in figures.items()},
         "solved": solved,
     }
+    if layout.unit.kind == "families":
+        columns["families"] = layout.units_in_row
     if values.spent is not None:
         columns["success_rate"] = layout.by_unit(1.0 - values.failed).means()
         columns["ert"] = expected_running_times(layout.row_of_run, values.spent, values.failed)
-        columns["par"] = layout.by_unit(values.raw).means()
+        columns["par"] = layout.by_unit(floored(values.raw, values.scale.floor)).means()
 
     notes = []
     if values.scale.name == "none" and not has_geomean.all():
@@ -79,7 +82,7 @@ def _anywhere_in_group(layout: Layout, runs: Flags) -> Flags:
 
 
 def _has_geomean(layout: Layout, values: Values) -> Flags:
-    return values.scale.has_geomean & ~_anywhere_in_group(layout, values.scale.is_not_positive(values.value))
+    return ~_anywhere_in_group(layout, values.scale.has_no_logarithm(values.value))
 
 
 def _relative_to_best(layout: Layout, geomean: Floats, direction: int) -> Floats:
@@ -90,7 +93,9 @@ def _relative_to_best(layout: Layout, geomean: Floats, direction: int) -> Floats
     with np.errstate(divide="ignore", invalid="ignore"):
         np.fmin.at(lowest_cost, layout.part_of_row, direction * geomean)
         best = direction * lowest_cost[layout.part_of_row]
-        relative: Floats = geomean / best if direction > 0 else best / geomean
+        relative: Floats = np.maximum(geomean / best, best / geomean)
+    relative[geomean == best] = 1
+    relative[np.sign(geomean) * np.sign(best) < 0] = np.nan
     relative[np.isinf(geomean)] = np.inf
     relative[np.isinf(best)] = np.nan
     return relative
@@ -106,7 +111,7 @@ def _over_solved(layout: Layout, values: Values) -> tuple[Ints, Floats]:
         members, renumbered = np.unique(level[members], return_inverse=True)
         levels.append(renumbered)
     means = np.full(len(layout), np.nan)
-    means[members] = describe.geometric_means(levels, values.value[kept], values.scale.offset)
+    means[members] = values.scale.geomeans(levels, values.value[kept])
     row = layout.row_of_run[kept]
     _, one_for_each_instance = numbered(row, instance[kept])
     return np.bincount(row[one_for_each_instance], minlength=len(layout)), means

@@ -13,7 +13,7 @@ from incumbent_server.stats import bootstrap
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.layout import Layout, with_features
-from incumbent_server.values.normalising import normalised
+from incumbent_server.values.normalising import for_averaging
 from incumbent_server.values.notes import Note
 from incumbent_server.values.options import Confidence, Statistic, ValueOptions
 from incumbent_server.values.selection import select
@@ -55,14 +55,14 @@ class SummaryResult:
 def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> SummaryResult:
     selection = select(snapshot, options)
     values = final_values(store.traces, selection if options.grouping.per_instance else selection.shared(), options)
-    values = normalised(store.traces, values, options, "best" if values.measure.is_objective else "none")
+    values = for_averaging(store.traces, values, options, options.statistic)
     layout = Layout(values.selection, options.grouping)
     columns, notes = statistics(layout, values)
-    statistic = options.statistic or _natural_average(values, columns["geomean"])
+    statistic = options.statistic or values.natural_average
 
     low, high = _intervals(layout, values, statistic, columns[statistic], options.confidence)
-    if not values.measure.is_objective and values.scale.name == "none":
-        low = np.maximum(low, 0)  # No time or area is negative.
+    if values.scale.name == "error" or (values.scale.name == "none" and not values.measure.is_objective):
+        low = np.maximum(low, 0)  # No error, time or area is negative.
     if (low == high).any():
         notes.append(Note(Interval.NO_VARIATION))
     if (np.isnan(low) & np.isfinite(columns[statistic])).any():
@@ -72,7 +72,9 @@ def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> Summar
     cost = (values.direction or 1) * columns[statistic]
     order = np.arange(len(layout))
     if not options.grouping.by_version:
-        order = np.lexsort((columns["failed"], cost, layout.part_of_row))
+        on_solved = (values.direction or 1) * columns["geomean_solved"]
+        failure_rates = layout.by_unit(values.failed.astype(float)).means()
+        order = np.lexsort((on_solved, failure_rates, cost, layout.part_of_row))
     ordered = {name: columns[name][order] for name in (*_FIRST_COLUMNS, *columns)}
     return SummaryResult(
         table=table_of_columns(with_features(layout.keys(order), ordered)),
@@ -92,11 +94,6 @@ def _lowest(costs: Floats) -> list[int]:
     return [int(row) for row in np.flatnonzero(costs == np.nanmin(costs))]
 
 
-def _natural_average(values: Values, geomeans: Floats) -> Statistic:
-    is_additive = values.scale.name == "gap" or values.measure.is_share
-    return "mean" if is_additive or np.isnan(geomeans).any() else "geomean"
-
-
 def _intervals(
     layout: Layout, values: Values, statistic: Statistic, centre: Floats, confidence: Confidence
 ) -> tuple[Floats, Floats]:
@@ -110,15 +107,16 @@ def _intervals(
             low[row], high[row] = bootstrap.median_interval(units[row], alpha)
         return low, high
 
-    radius = np.full(len(layout), np.nan)
+    below, above = np.full((2, len(layout)), np.nan)
     if statistic == "iqm":
         members = layout.members()
         for row in rows:
             runs = members[row]
-            radius[row] = bootstrap.iqm_radius(values.value[runs], layout.unit_of_run[runs], alpha, resamples)
+            below[row], above[row] = bootstrap.iqm_reach(values.value[runs], layout.unit_of_run[runs], alpha, resamples)
     else:
-        radius[rows] = [bootstrap.mean_radius(units[row], alpha, resamples) for row in rows]
+        for row in rows:
+            below[row], above[row] = bootstrap.mean_reach(units[row], alpha, resamples)
     if statistic == "geomean":
-        return values.scale.around(centre, radius)
+        return values.scale.around(centre, below, above)
     with np.errstate(over="ignore", invalid="ignore"):
-        return centre - radius, centre + radius
+        return centre - below, centre + above

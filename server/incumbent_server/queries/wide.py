@@ -7,15 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from incumbent_proto.errors import InputError, suggest
+from incumbent_server.arrays import Floats
 from incumbent_server.queries.columns import table_of_columns
 from incumbent_server.queries.statistics import statistics
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import references
 from incumbent_server.values.layout import Layout
+from incumbent_server.values.measures.quality import Quality
 from incumbent_server.values.normalising import normalised
 from incumbent_server.values.options import ValueOptions, split
 from incumbent_server.values.parsing import read_by
+from incumbent_server.values.scales import Scale
 from incumbent_server.values.selection import select
 from incumbent_server.values.values import Values, final_values
 
@@ -24,7 +27,7 @@ from incumbent_server.values.values import Values, final_values
 class WideOptions(ValueOptions):
     query = "summary --wide"
     leaves_out = ("unit",)
-    only_if_asked = ("normalize",)
+    only_if_asked = ("normalize", "by", "per_instance")
     wide: bool = True
     columns: tuple[str, ...] = read_by(split, ())
 
@@ -40,7 +43,7 @@ def wide_summary(store: Store, snapshot: Snapshot, options: WideOptions) -> Wide
     if set(options.grouping.by) - {"version"}:
         raise InputError("--wide has a row for each instance, so it cannot also be --by a feature")
     values = final_values(store.traces, select(snapshot, options).shared(), options)
-    values = normalised(store.traces, values, options, "none")
+    values = normalised(store.traces, values, options)
     selection = values.selection
     layout = Layout(selection, replace(options.grouping, per_instance=True))
     figures = _figures(layout, values)
@@ -67,11 +70,22 @@ def _figures(layout: Layout, values: Values) -> dict[str, Any]:
     selection, runs = values.selection, values.selection.runs
     figures, _ = statistics(layout, values)
     lower_is_better = values.sign[selection.instances].repeat(len(selection.labels)) > 0
-    gaps = replace(values.scale, name="gap").apply(values.raw, runs.instance)
     return figures | {
         "best": np.where(lower_is_better, figures["min"], figures["max"]),
         "worst": np.where(lower_is_better, figures["max"], figures["min"]),
-        "gap": layout.by_run(gaps).means(),
+        "gap": layout.by_run(_gaps(values)).means(),
         "seconds": layout.by_run(runs.seconds).means(),
         "evaluations": layout.by_run(runs.evaluations).means(),
     }
+
+
+def _gaps(values: Values) -> Floats:
+    """Each run's gap in the objective, whatever the measure. There is none to a reference of 0."""
+    measure, instance = values.measure, values.selection.runs.instance
+    scale, objectives = values.scale, values.raw
+    if not measure.is_objective:
+        sign = measure.cutter.sign
+        scale = replace(Scale.plain(sign, 0, None), reference=references.best_costs(values.selection.snapshot) * sign)
+        objectives = Quality(measure.cutter, measure.options).compute(None)[:, 0]
+    scale = replace(scale, name="gap", shift=0 if scale.name == "error" else scale.shift)
+    return np.where(scale.reference[instance] + scale.shift == 0, np.nan, scale.apply(objectives, instance))

@@ -10,7 +10,7 @@ import numpy as np
 from incumbent_server.arrays import Floats, Groups, pieces, piecewise, product
 from incumbent_server.stats import bootstrap
 from incumbent_server.stats.distributions import normal_quantile, normal_tail, student_quantile
-from incumbent_server.stats.draws import BLOCK_VALUES, all_flips, block_sizes, random_flips, resampled_counts
+from incumbent_server.stats.draws import BLOCK_VALUES, all_flips, block_sizes, random_flips, resampled_weights
 
 _FEWEST_INFORMATIVE = 5
 """A cut gets a band only if this many units tell something about its variance."""
@@ -37,7 +37,9 @@ def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
         return np.hstack([centred, centred**2])
 
     powers = piecewise(with_squares, values, columns=2 * len(scale))
-    critical = bootstrap.critical_value(_largest_resampled_t(powers, resamples), alpha, n - 1)
+    critical = bootstrap.critical_value(
+        _largest_resampled_t(powers, resamples), alpha, student_quantile(alpha / 2, n - 1)
+    )
     variances = powers[:, len(scale) :].sum(axis=0) / (n - 1)
     radii[usable] = critical * scale * np.sqrt(variances / n)
     return radii
@@ -47,8 +49,8 @@ def _largest_resampled_t(powers: Floats, resamples: int) -> Floats:
     """Return each resample's largest |t| over the cuts, sorted. `powers` has centred values and then their squares."""
     n = len(powers)
     largest = []
-    for counts in resampled_counts(n, resamples):
-        means, mean_squares = np.hsplit(product(counts, powers) / n, 2)
+    for weights in resampled_weights(n, resamples):
+        means, mean_squares = np.hsplit(product(weights, powers) / weights.sum(axis=1, keepdims=True), 2)
         squared_means = np.square(means, out=means)
         variances = mean_squares - squared_means
         is_varied = variances > 1e-12 * mean_squares
@@ -59,16 +61,35 @@ def _largest_resampled_t(powers: Floats, resamples: int) -> Floats:
 
 
 def share_band(shares: Floats, alpha: float, resamples: int) -> tuple[Floats, Floats]:
-    """Return the Clopper–Pearson interval at each cut, at the level that holds for all cuts together."""
+    """Return the Clopper–Pearson interval at each cut, at the level that holds for all cuts together.
+
+    A unit that has a share, and not just a hit or a miss, counts as several trials (Korn and Graubard 1998).
+    """
     from scipy.special import betaincinv
 
-    n = len(shares)
     means = np.clip(shares.mean(axis=0), 0, 1)
-    hits = n * means
     tail = _joint_tail(shares, alpha, resamples)
-    low = np.where(means > 0, betaincinv(hits, n - hits + 1, tail), 0)
-    high = np.where(means < 1, 1 - betaincinv(n - hits, hits + 1, tail), 1)
+    trials = _effective_trials(shares, means, tail)
+    hits = trials * means
+    low = np.where(means > 0, betaincinv(hits, trials - hits + 1, tail), 0)
+    high = np.where(means < 1, 1 - betaincinv(trials - hits, hits + 1, tail), 1)
     return low, high
+
+
+def _effective_trials(shares: Floats, means: Floats, tail: float) -> Floats:
+    """At each cut, how many hits or misses would vary as the shares do. It is at least the number of units.
+
+    Units that agree at one cut may do so by luck, so no cut gets more trials than the whole curve would.
+    """
+    n = len(shares)
+    variances, of_one_trial = shares.var(axis=0), means * (1 - means)
+    if n < _FEWEST_INFORMATIVE or not variances.any():
+        return np.full(len(means), float(n))
+    at_each_cut = np.divide(variances, of_one_trial, out=np.zeros_like(means), where=of_one_trial > 0)
+    relative_variances = np.maximum(at_each_cut, variances.sum() / of_one_trial.sum())
+    for_few_units = (normal_quantile(tail) / student_quantile(tail, n - 1)) ** 2
+    trials: Floats = np.clip((n - 1) * for_few_units / relative_variances, n, 1e9)
+    return trials
 
 
 def ratio_radii(numerators: Floats, denominators: Floats, alpha: float, resamples: int) -> Floats:

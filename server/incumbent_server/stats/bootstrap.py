@@ -8,7 +8,11 @@ import numpy as np
 from incumbent_server.arrays import Floats, Groups, Ints, product
 from incumbent_server.stats import rotation
 from incumbent_server.stats.distributions import student_quantile
-from incumbent_server.stats.draws import resampled_counts
+from incumbent_server.stats.draws import resampled_weights
+from incumbent_server.stats.evidence import Limits
+
+_WIDEST = 3
+"""No side of an interval is over so many times Student's. Values that are nearly all tied would make it boundless."""
 
 
 def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
@@ -16,52 +20,64 @@ def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
     n = len(values)
     # Sorting first makes the result independent of the order in which the values were recorded.
     centred = np.random.default_rng(2).permutation(np.sort(values) - values.mean())
-    powers = np.array([centred, centred**2])
+    powers = np.array([np.ones(n), centred, centred**2])
     if n < rotation.FEWEST_VALUES:
-        sums = np.hstack([product(counts, powers.T).T for counts in resampled_counts(n, resamples)])
-        noise = 0.0
+        sums = np.hstack([product(weights, powers.T).T for weights in resampled_weights(n, resamples)])
     else:
         sums = rotation.resampled_sums(powers, resamples)
-        noise = rotation.rounding_error(powers[1]) / n
-    means, mean_squares = sums / n
-    variances = mean_squares - means**2
-    is_varied = variances > 1e-12 * mean_squares + noise
-    return means, np.where(is_varied, variances, 0) / (n - 1)
+    means, mean_squares = sums[1:] / sums[0]
+    return means, np.maximum(mean_squares - means**2, 0) / (n - 1)
 
 
 def studentised(means: Floats, errors: Floats) -> Floats:
-    """Return the sorted |t| of the resamples that have any variance. `errors` are squared standard errors."""
+    """Return the t of the resamples that have any variance. `errors` are squared standard errors."""
     varied = errors > 0
-    return np.sort(np.abs(means[varied]) / np.sqrt(errors[varied]))
+    return means[varied] / np.sqrt(errors[varied])
 
 
-def critical_value(statistics: Floats, alpha: float, df: int) -> float:
-    """Return the critical value among sorted values of |t|, or Student's if that is larger."""
-    students = student_quantile(alpha / 2, df)
-    place = min(math.ceil((1 - alpha) * (len(statistics) + 1) - 1e-9), len(statistics))
+def critical_value(statistics: Floats, share: float, students: float) -> float:
+    """Return what this share of the sorted statistics exceeds, but at least Student's value and at most thrice that."""
+    place = min(math.ceil((1 - share) * (len(statistics) + 1) - 1e-9), len(statistics))
     if not place:
         return students
-    return max(float(statistics[place - 1]), students)
+    return min(max(float(statistics[place - 1]), students), _WIDEST * students)
 
 
-def mean_radius(values: Floats, alpha: float, resamples: int) -> float:
-    """Return half the width of the symmetric bootstrap-t interval for the mean (Hall 1988), or NaN if there is none.
+def mean_limits(values: Floats, resamples: int) -> Limits:
+    """The hull of Student's interval for the mean and the equal-tailed bootstrap-t, which follows the values' skew.
 
-    It assumes independent values with a finite variance.
+    It assumes two or more independent values with a finite variance.
     """
-    n = len(values)
-    if n < 2 or not np.isfinite(values).all():
-        return math.nan
-    scale = float(np.ptp(values))
+    n, scale = len(values), float(np.ptp(values))
     if not scale:
-        return 0.0
-    scaled = (values - values.min()) / scale  # Squares of very large or small values would leave the range of floats.
-    statistics = studentised(*resample(scaled, resamples)) if n > 2 else np.empty(0)
-    return scale * critical_value(statistics, alpha, n - 1) * float(scaled.std(ddof=1)) / math.sqrt(n)
+        return lambda tail: (float(values[0]), float(values[0]))
+    mean = math.fsum((values / n).tolist())
+    scaled = np.sort(values - mean) / scale  # Squares of very large or small values would leave the range of floats.
+    error = scale * float(scaled.std(ddof=1)) / math.sqrt(n)
+    # The same resamples serve values and their negatives, so that swapping two solvers mirrors the interval exactly.
+    skew = 1 if float(np.sum(scaled**3)) >= 0 else -1
+    statistics = np.sort(skew * studentised(*resample(skew * scaled, resamples))) if n > 2 else np.empty(0)
+
+    def limits(tail: float) -> tuple[float, float]:
+        students = student_quantile(tail, n - 1)
+        below = critical_value(statistics, tail, students)
+        above = critical_value(-statistics[::-1], tail, students)
+        return mean - below * error, mean + above * error
+
+    return limits
 
 
-def iqm_radius(values: Floats, unit: Ints, alpha: float, resamples: int) -> float:
-    """Return half the width of an interval for the interquartile mean of runs that come in independent units.
+def mean_reach(values: Floats, alpha: float, resamples: int) -> tuple[float, float]:
+    """Return how far the interval reaches below the mean and above it, or NaN if there is no interval."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return math.nan, math.nan
+    centred = values - (values.mean() if np.ptp(values) else values[0])
+    low, high = mean_limits(centred, resamples)(alpha / 2)
+    return -low, high
+
+
+def iqm_reach(values: Floats, unit: Ints, alpha: float, resamples: int) -> tuple[float, float]:
+    """The same for the interquartile mean of runs that come in independent units.
 
     A trimmed mean varies like the mean of the winsorised values, divided by the share kept (Tukey and McLaughlin 1963).
     So this is the interval for the mean of each unit's influence on it.
@@ -70,7 +86,7 @@ def iqm_radius(values: Floats, unit: Ints, alpha: float, resamples: int) -> floa
     trimmed = len(values) // 4
     winsorised = np.clip(values, ordered[trimmed], ordered[-1 - trimmed])
     if not np.isfinite(winsorised).all():
-        return math.nan
+        return math.nan, math.nan
     _, unit = np.unique(unit, return_inverse=True)
     units = int(unit.max()) + 1
     centre = Groups.sorted(winsorised, np.zeros_like(unit), 1).means()[0]
@@ -80,7 +96,8 @@ def iqm_radius(values: Floats, unit: Ints, alpha: float, resamples: int) -> floa
     free = max(units - 2 * (units // 4), 2)
     wider_quantile = student_quantile(alpha / 2, free - 1) / student_quantile(alpha / 2, max(units - 1, 1))
     wider_error = math.sqrt((units - 1) * free / (units * (free - 1)))
-    return mean_radius(influence, alpha, resamples) * wider_quantile * wider_error
+    below, above = mean_reach(influence, alpha, resamples)
+    return below * wider_quantile * wider_error, above * wider_quantile * wider_error
 
 
 def median_interval(values: Floats, alpha: float) -> tuple[float, float]:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from incumbent_server.arrays import Ints, pieces
+from incumbent_server.arrays import Ints
 
 BLOCK_VALUES = 1 << 20
 """About how many values are drawn at once, so that memory does not grow with the number of draws."""
@@ -17,11 +17,15 @@ def block_sizes(draws: int, most: int) -> list[int]:
     return [min(most, draws - start) for start in range(0, draws, most)]
 
 
-def resampled_counts(n: int, resamples: int) -> Iterator[Ints]:
-    """Yield blocks with a row for each resample, which says how often each of n values is in it."""
+def resampled_weights(n: int, resamples: int) -> Iterator[Ints]:
+    """Yield blocks with a row for each resample, which has a weight for each of n values. Rows have different sums.
+
+    The weights follow Beta(½, 3/2), whose first three moments are in proportion to those of a plain bootstrap's counts.
+    Unlike counts they are never 0, so a resample of values that are mostly tied still has a variance.
+    """
     step = _rows_in_block(n)
     for start in range(0, resamples, step):
-        yield _counts(n, min(step, resamples - start), start)
+        yield _weights(n, min(step, resamples - start), start)
 
 
 def random_flips(n: int, draws: int) -> Iterator[Ints]:
@@ -43,13 +47,16 @@ def _rows_in_block(n: int) -> int:
 
 
 @lru_cache(maxsize=16)
-def _counts(n: int, rows: int, first_row: int) -> Ints:
+def _weights(n: int, rows: int, first_row: int) -> Ints:
     """Blocks are cached, because the solvers of one answer usually have samples of the same size."""
-    rng = np.random.default_rng([1, first_row])
-    counts = np.empty((rows, n), np.uint8)  # 256 repeats of one value have a chance of 1e-507.
-    for piece in pieces(rows, n):
-        part = counts[piece]
-        drawn = rng.integers(n, size=part.shape)
-        cells = drawn + n * np.arange(len(part))[:, None]
-        part[:] = np.bincount(cells.ravel(), minlength=part.size).reshape(part.shape)
-    return counts
+    levels = np.random.default_rng([1, first_row]).integers(256, size=(rows, n), dtype=np.uint8)
+    return _quantiles_of_weights()[levels]
+
+
+@cache
+def _quantiles_of_weights() -> Ints:
+    """Looking up one of 256 quantiles, as a small whole number, is far faster than drawing from the distribution."""
+    from scipy.special import betaincinv
+
+    quantiles: Ints = np.ceil(65_535 * betaincinv(0.5, 1.5, (np.arange(256) + 0.5) / 256)).astype(np.uint16)
+    return quantiles

@@ -26,6 +26,8 @@ class Effort(NamedTuple):
     """How many random permutations or resamples to use."""
     values: float = math.inf
     """How many values they may touch in all. Past that, a test uses its approximation."""
+    resamples: int = 9999
+    """For an interval, which is of one row and so needs no more however many rows there are."""
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,6 @@ class Evidence:
         """Return how many tails share the error rate."""
         return 2 if alternative == "two-sided" or not self.sided else 1
 
-    def agreeing(self, limits: Limits) -> Limits:
-        """Return `limits`, with an end moved to no effect where it would disagree with the p-value."""
-
-        def moved(tail: float) -> tuple[float, float]:
-            low, high = limits(tail)
-            low = max(low, 0) if self.above <= tail else min(low, 0)
-            high = min(high, 0) if self.below <= tail else max(high, 0)
-            return low, high
-
-        return moved
-
 
 @dataclass(frozen=True)
 class Paired:
@@ -76,8 +67,10 @@ class Paired:
     logarithms: bool = False
     """Whether the costs are logarithms, whose rounding error does not shrink as they near 0."""
 
-    def only(self, chosen: Flags) -> "Paired":
-        """Keep the chosen instances."""
+    def only(self, chosen: Flags | None) -> "Paired":
+        """Keep the chosen instances. None chooses all."""
+        if chosen is None or chosen.all():
+            return self
         (instances,) = np.nonzero(chosen)
         family = None if self.family is None else self.family[instances]
         return Paired(self.a.take(instances), self.b.take(instances), family, self.logarithms)
@@ -134,6 +127,25 @@ class Paired:
     @cached_property
     def estimate(self) -> float:
         return math.fsum(self.differences.tolist()) / len(self.differences)
+
+    @property
+    def has_equal_counts(self) -> bool:
+        """Whether both solvers have as many runs on each instance."""
+        return bool((self.a.sizes == self.b.sizes).all())
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether every run of one solver is better than every run of the other, on every instance."""
+        a_is_below = (self.a.reduce(np.maximum) < self.b.reduce(np.minimum)).all()
+        return bool(a_is_below or (self.b.reduce(np.maximum) < self.a.reduce(np.minimum)).all())
+
+    def mean_of(self, side: Groups) -> float:
+        """One solver's mean, in which every unit weighs the same."""
+        means = self._by_unit(side.means())
+        return math.fsum((means / len(means)).tolist())
+
+    def swapped(self) -> "Paired":
+        return Paired(self.b, self.a, self.family, self.logarithms)
 
     def _by_unit(self, values: Floats) -> Floats:
         if self.family is None:

@@ -1,11 +1,13 @@
 """Tests that divide a difference by its standard error."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from incumbent_server.arrays import Floats
 from incumbent_server.stats import bootstrap
+from incumbent_server.stats.describe import midranks
 from incumbent_server.stats.distributions import student_quantile
 from incumbent_server.stats.evidence import Effort, Evidence, Paired, unbounded
 
@@ -45,6 +47,41 @@ def welch(paired: Paired) -> Evidence:
     """Instances are fixed, so the variance is Σ(s²a/na + s²b/nb)/K², with Satterthwaite's degrees of freedom."""
     error, df = _welch_error(paired)
     return student(paired.estimate, error, df=df, how="Welch's approximation", least=least_by_shuffling(paired))
+
+
+def welch_or_separation(paired: Paired) -> Evidence:
+    """One far-off run can hide from Welch's test that all runs of one solver are better, which is evidence too.
+
+    However unlike the spreads, that is no likelier than heads in as many tosses of a coin as there are pairs of runs.
+    """
+    evidence = welch(paired)
+    if not paired.is_separated:
+        return evidence
+    chance = _all_heads(paired)
+    if paired.estimate < 0:
+        return replace(evidence, below=min(evidence.below, chance))
+    return replace(evidence, above=min(evidence.above, chance))
+
+
+def _all_heads(paired: Paired) -> float:
+    return 0.5 ** int(np.minimum(paired.a.sizes, paired.b.sizes).sum())
+
+
+def brunner_munzel(ranked: Paired) -> Evidence:
+    """The test of superiority that allows unlike spreads (Brunner and Munzel 2000), summed over fixed instances.
+
+    It is Welch's test on each run's place among the rival's runs. A few runs can all fall on one side by luck, and then
+    show no variance, so a p-value is never below that of as many tosses of a coin as there are pairs of runs.
+    """
+    pooled_sizes = ranked.a.sizes + ranked.b.sizes
+    places = []
+    for own, rival in ((ranked.a, ranked.b), (ranked.b, ranked.a)):
+        among_rivals = own.values * pooled_sizes[own.group] - midranks(own.values, own.group)
+        places.append(own.like(np.round(2 * among_rivals) / 2 / rival.sizes[own.group]))
+    error, df = _welch_error(Paired(places[0], places[1]))
+    least = _all_heads(ranked)
+    evidence = student(ranked.estimate, error, df=df, how="Brunner and Munzel's approximation", least=least)
+    return replace(evidence, below=max(evidence.below, least), above=max(evidence.above, least), least=least)
 
 
 def bootstrap_class(paired: Paired, effort: Effort) -> Evidence:
@@ -103,13 +140,14 @@ def _welch_error(paired: Paired) -> tuple[float, float]:
 
 
 def _from_statistics(statistics: Floats, estimate: float, *, error: float, df: int, draws: int) -> Evidence:
-    """Judge the estimate by the sorted |t| of resamples, or by Student's distribution where that is more cautious."""
+    """Judge the estimate by the |t| of resamples, or by Student's distribution where that is more cautious."""
+    statistics = np.sort(np.abs(statistics))
     classic = student(estimate, error, df=df, how="", least=0)
     beyond = len(statistics) - int(np.searchsorted(statistics, abs(estimate) / error * (1 - 1e-12)))
     tail = max((beyond + 1) / (len(statistics) + 1) / 2, min(classic.below, classic.above))
 
     def limits(tail: float) -> tuple[float, float]:
-        radius = error * bootstrap.critical_value(statistics, 2 * tail, df)
+        radius = error * bootstrap.critical_value(statistics, 2 * tail, student_quantile(tail, df))
         return estimate - radius, estimate + radius
 
     below, above = (tail, 1 - tail) if estimate < 0 else (1 - tail, tail)

@@ -16,6 +16,7 @@ EXACT_VALUES = 200
 """Up to this many values, tests on ranks are exact."""
 _FRIEDMAN_ORDERS = 2e5
 """Up to this many ways to order the rows, Friedman's test is exact."""
+_SLACK = 1e-6
 _TINY = float(np.finfo(float).tiny)
 
 
@@ -100,12 +101,32 @@ def row_ranks(costs: Floats) -> Floats:
     return midranks(rows.values, rows.group, rounding(rows.values)).reshape(costs.shape)
 
 
+def expected_ranks(costs: Floats, row: Ints, column: Ints) -> Floats:
+    """Return each column's mean rank in each row, over all ways to take one cost from each cell. Every cell has one.
+
+    That is 1 plus the chances of losing to each other column, so the number of costs in a cell favours no column.
+    """
+    columns = int(column.max()) + 1
+    cell = row * columns + column
+    weight = 1 / np.bincount(cell)[cell]
+    # Tied costs share a doubled midrank, which is a whole number. So this numbers the ties in order, row by row.
+    doubled = (2 * midranks(costs, row, rounding(costs))).astype(int)
+    _, tie = np.unique(row * (doubled.max() + 1) + doubled, return_inverse=True)
+    of_tie = np.bincount(tie, weight)
+    below = (np.cumsum(of_tie) - of_tie / 2)[tie] - row * columns
+    ranks: Floats = np.round(np.bincount(cell, weight * below) + 0.5, 8).reshape(-1, columns)
+    return ranks
+
+
 def friedman_test(ranks: Floats, effort: Effort) -> Friedman:
-    """Test whether columns differ, from their ranks in independent rows (Friedman 1937; Iman and Davenport 1980)."""
+    """Test whether columns differ, from their ranks in independent rows (Friedman 1937; Iman and Davenport 1980).
+
+    The ranks may be means of ranks.
+    """
     from scipy.special import chdtrc, fdtrc
 
     n, k = ranks.shape
-    centred = ranks - (k + 1) / 2
+    centred = np.round(ranks - (k + 1) / 2, 8)
     spread = float((centred.sum(axis=0) ** 2).sum())
     total = float((centred**2).sum())
     statistic = (k - 1) * spread / total if total else 0.0
@@ -136,13 +157,13 @@ def _friedman_p(centred: Floats, spread: float, approximate_p: float, effort: Ef
         sums = rows[:1]  # By symmetry, one row can stay as it is.
         for row in rows[1:]:
             sums = (sums[:, None] + np.array(list(permutations(row)))).reshape(-1, k)
-        return float(((sums**2).sum(axis=1) >= spread).mean()), "exact"
+        return float(((sums**2).sum(axis=1) >= spread - _SLACK).mean()), "exact"
     if rows.size * effort.draws <= min(effort.values, 1e7):
         rng = np.random.default_rng(6)
         sums = np.zeros((effort.draws, k))
         for row in rows:
             sums += rng.permuted(np.tile(row, (effort.draws, 1)), axis=1)
-        beyond = int(((sums**2).sum(axis=1) >= spread).sum())
+        beyond = int(((sums**2).sum(axis=1) >= spread - _SLACK).sum())
         if beyond or approximate_p > 1 / effort.draws:  # Beyond what the draws can see, the approximation says more.
             return (beyond + 1) / (effort.draws + 1), f"Monte Carlo, {effort.draws:,} draws"
     return approximate_p, "chi-squared approximation"

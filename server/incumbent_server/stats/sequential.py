@@ -12,6 +12,7 @@ from incumbent_server.arrays import Floats
 from incumbent_server.stats.evidence import Evidence, Limits, unbounded
 
 FEWEST = 10
+"""The t-mixture needs so many differences."""
 _PRIOR_PRECISION = 10.0
 """Of the normal prior on the mean in standard deviations. It suits effects of about a third of one."""
 _STAKES = np.array([0.02, 0.1, 0.3, 0.6, 0.9])
@@ -26,7 +27,7 @@ def t_mixture(differences: Floats) -> Evidence:
     how = "t-mixture confidence sequence"
     n, c = len(differences), _PRIOR_PRECISION
     if n < FEWEST:
-        return _evidence(log_e=0, direction=0, how=how, limits=unbounded)
+        return too_early(how)
     scale = float(np.abs(differences).max()) or 1  # Squares of the values themselves might leave the range of floats.
     d = differences / scale
     mean, variance = float(d.mean()), float(d.var())
@@ -78,6 +79,11 @@ def betting(differences: Floats) -> Evidence:
 
     how = "betting confidence sequence"
     return _evidence(log_e=log_wealth(0.5), direction=mean_score - 0.5, how=how, limits=limits)
+
+
+def too_early(how: str) -> Evidence:
+    """No differences could show anything yet."""
+    return Evidence(1, 1, how, unbounded, least=1, sided=False)
 
 
 def _evidence(*, log_e: float, direction: float, how: str, limits: Limits) -> Evidence:

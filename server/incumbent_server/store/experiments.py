@@ -14,7 +14,7 @@ from incumbent_proto.text import hide_tokens
 from incumbent_server.store import history, stream
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
-from incumbent_server.store.judging import JUDGED_RUNS
+from incumbent_server.store.judging import JUDGED_RUNS, judging
 from incumbent_server.store.stream import Design, Position
 
 _SENSES = {sign: sense for sense, sign in SIGNS.items()}
@@ -210,9 +210,9 @@ def replan(session: Session, name: str, design: Design) -> list[Position]:
 def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position], seed: int) -> pb.DeclareResponse:
     """Count the planned runs that have been made, and list the others."""
     made = session.rows(
-        f"""SELECT solver, version, position, status IN ('crashed', 'invalid') FROM {JUDGED_RUNS}
-        WHERE position IS NOT NULL AND counted""",
-        name=request.experiment,
+        f"""SELECT solver, version, position, status IN ('crashed', 'invalid') OR doubt = 'wrong'
+        FROM {JUDGED_RUNS} WHERE position IS NOT NULL AND counted""",
+        **judging(session, request.experiment),
     )
     failed = {(solver, version, position): has_failed for solver, version, position, has_failed in made}
     solvers = [(solver.name, solver.version) for solver in request.solvers]

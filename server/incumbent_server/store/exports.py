@@ -10,7 +10,7 @@ import pyarrow as pa
 from incumbent_proto.errors import NotFoundError
 from incumbent_server.store import events, experiments, texts
 from incumbent_server.store.database import Session
-from incumbent_server.store.judging import JUDGED_RUNS
+from incumbent_server.store.judging import JUDGED_RUNS, judging
 
 ROW_GROUP = 122_880
 """This many rows make a row group in DuckDB too."""
@@ -53,7 +53,7 @@ def results(session: Session, name: str) -> pa.Table:
         f"""SELECT solver, version, instance, repeat, seed, status, objective, bound, best_known, seconds, evaluations,
             budget_seconds, budget_evaluations, late, verified, run AS id
         FROM {JUDGED_RUNS} JOIN instances USING (experiment, instance) WHERE counted ORDER BY ALL""",
-        name=name,
+        **judging(session, name),
     )
 
 
@@ -69,10 +69,11 @@ def _events(session: Session, name: str) -> Iterator[bytes]:
 
 def _runs(session: Session, name: str, with_texts: bool) -> Iterator[bytes]:
     runs = session.table(
-        f"""SELECT judged.* EXCLUDE counted, NULL::TEXT AS log, NULL::TEXT AS solution, counted,
+        f"""SELECT judged.* EXCLUDE (counted, doubt) REPLACE (runs.bound AS bound),
+            NULL::TEXT AS log, NULL::TEXT AS solution, counted,
             runs.status AS reported_status, runs.reason AS reported_reason
         FROM {JUDGED_RUNS} judged JOIN runs USING (number) ORDER BY number""",
-        name=name,
+        **judging(session, name),
     )
     numbers = runs["number"].to_numpy()
     sizes = texts.sizes(session, numbers) if with_texts else np.zeros_like(numbers)

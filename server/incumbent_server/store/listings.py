@@ -10,7 +10,7 @@ from incumbent_proto.statuses import INCOMPLETE, RUNNING
 from incumbent_server.arrays import Ints
 from incumbent_server.store import events, texts
 from incumbent_server.store.database import Session, listed
-from incumbent_server.store.judging import JUDGED_RUNS
+from incumbent_server.store.judging import JUDGED_RUNS, judging
 
 
 def experiments(session: Session) -> pa.Table:
@@ -88,7 +88,7 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
         f"""SELECT {", ".join(columns)}
         FROM {JUDGED_RUNS} r LEFT JOIN recorders USING (recorder) WHERE number IN (FROM chosen)
         ORDER BY solver, min(r.started) OVER (PARTITION BY solver, version), instance, repeat, r.started""",
-        name=name,
+        **judging(session, name),
         chosen=listed(chosen, "int64"),
     )
     if not details:

@@ -12,9 +12,10 @@ import pyarrow as pa
 from incumbent_proto.statuses import STATUSES, UNREAD
 from incumbent_proto.views import versions_query
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
+from incumbent_server.store.claims import DOUBTS, Doubt
 from incumbent_server.store.database import Session
 from incumbent_server.store.experiments import Definition, definition
-from incumbent_server.store.judging import JUDGED_RUNS
+from incumbent_server.store.judging import JUDGED_RUNS, judging
 
 
 class Version(NamedTuple):
@@ -56,6 +57,7 @@ class RunColumns:
     repeat: Ints
     position: Ints
     status: Ints
+    doubt: Ints
     counted: Flags
     late: Flags
     verified: Flags
@@ -80,6 +82,15 @@ class RunColumns:
     def have(self, *statuses: str) -> Flags:
         return np.isin(self.status, [STATUSES.index(status) for status in statuses])
 
+    def are(self, doubt: Doubt) -> Flags:
+        flags: Flags = self.doubt == DOUBTS.index(doubt)
+        return flags
+
+    @property
+    def answered_wrongly(self) -> Flags:
+        """The runs whose solution or claim is false."""
+        return self.have("invalid") | self.are("wrong")
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -91,6 +102,8 @@ class Snapshot:
     """Every attempt, in the order of their numbers."""
     plan: Ints
     """The planned positions, ascending."""
+    raised: float = 0
+    """When the plan was last raised after results were in, as a Unix time."""
 
     @cached_property
     def runs(self) -> RunColumns:
@@ -125,6 +138,7 @@ def load(session: Session, name: str) -> Snapshot:
     )
     versions = _load_versions(session, name)
     plan = session.arrays("SELECT position FROM stream WHERE experiment = $name AND planned ORDER BY 1", name=name)
+    ((raised,),) = session.rows("SELECT max(time) FROM history WHERE experiment = $name AND kind = 'plan'", name=name)
     return Snapshot(
         definition=found,
         instances=Instances(
@@ -136,6 +150,7 @@ def load(session: Session, name: str) -> Snapshot:
         versions=versions,
         attempts=_load_attempts(session, name, versions, instances["instance"]),
         plan=plan["position"],
+        raised=raised or 0,
     )
 
 
@@ -155,12 +170,13 @@ def _load_attempts(session: Session, name: str, versions: list[Version], instanc
     floats = ("objective", "bound", "seconds", "evaluations", "budget_seconds", "budget_evaluations")
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
-            list_position({list(STATUSES)}, status) - 1 AS status, counted, late, events, verified,
+            list_position({list(STATUSES)}, status) - 1 AS status,
+            list_position({list(DOUBTS)}, doubt) - 1 AS doubt, counted, late, events, verified,
             coalesce(c, 0) AS cpu, coalesce(starts_with(reason, $unread), false) AS unread,
             {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)
         LEFT JOIN (SELECT recorder, hash(cpu) AS c FROM recorders WHERE cpu != '') USING (recorder) ORDER BY number""",
-        name=name,
+        **judging(session, name),
         unread=UNREAD,
         versions=pa.table(indexed_versions),
         numbered=pa.table({"instance": instances, "i": np.arange(len(instances))}),

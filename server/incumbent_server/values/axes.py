@@ -10,10 +10,10 @@ from incumbent_proto.errors import InputError
 from incumbent_server.arrays import Floats
 from incumbent_server.values import references
 from incumbent_server.values.cutter import Cutter
-from incumbent_server.values.measures.measure import floored
 from incumbent_server.values.measures.time_to_goal import target_costs
 from incumbent_server.values.options import Measuring, split
 from incumbent_server.values.parsing import Given
+from incumbent_server.values.scales import floored
 
 POINTS, MOST_POINTS, MOST_VALUES = 50, 1000, 100_000_000
 WantedCuts = int | tuple[Amount, ...]
@@ -77,9 +77,11 @@ def cuts_for(cutter: Cutter, wanted: WantedCuts, stretch: float = 1, *, from_pro
     return Cuts(x, clock, np.broadcast_to(x, (len(ends), len(x))), cutter)
 
 
-def targets_for(cutter: Cutter, wanted: Sequence[Target], options: Measuring) -> Targets:
-    best = references.best_costs(cutter.selection.snapshot)
-    targets = wanted or _spanning_targets(cutter, best, options.floor)
+def targets_for(cutter: Cutter, wanted: Sequence[Target], options: Measuring, *, as_distances: bool) -> Targets:
+    """Without `wanted` targets, they span what the runs reached, so they are measured from the best that any did."""
+    snapshot = cutter.selection.snapshot
+    best = references.best_costs(snapshot) if wanted else references.record_costs(snapshot)
+    targets = wanted or _spanning_targets(cutter, best, options.floor, as_distances=as_distances)
     _check_size(len(targets), len(cutter.runs))
     kind = targets[0].kind
     if kind == "optimal" or any(target.kind != kind for target in targets):
@@ -128,16 +130,16 @@ def _listed_cuts(cutter: Cutter, amounts: tuple[Amount, ...], stretch: float) ->
     return Cuts(x, unit, np.broadcast_to(x, (len(ends), len(x))), cutter)
 
 
-def _spanning_targets(cutter: Cutter, best: Floats, floor: float | None) -> list[Target]:
+def _spanning_targets(cutter: Cutter, best: Floats, floor: float | None, *, as_distances: bool) -> list[Target]:
     """Log-spaced distances from the reference, from the worst first incumbent to the best last one.
 
-    They are relative, unless a reference is 0 or `--floor` says that the objective is itself a distance.
+    They are relative, unless distances are asked for, a reference is 0, or `--floor` says that objectives are errors.
     """
     reference = best[cutter.runs.instance]
-    is_relative = floor is None and not (reference == 0).any()
+    is_relative = not as_distances and floor is None and not (reference == 0).any()
     first_times = cutter.times_to(cutter.clock, np.full((len(reference), 1), _ANY_COST))
     first_costs = cutter.costs_at(cutter.clock, first_times)[:, 0]
-    gaps = np.array([first_costs, references.final_costs(cutter.runs, cutter.sign)]) - reference
+    gaps = np.array([first_costs, cutter.final_costs()]) - reference
     if is_relative:
         gaps /= np.abs(reference)
     gaps = floored(gaps[np.isfinite(gaps)], floor)

@@ -1,8 +1,7 @@
 """The values of runs at many cuts."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
+from functools import cached_property
 
 from incumbent_server.arrays import Floats, piecewise
 from incumbent_server.store.traces import TraceCache
@@ -17,21 +16,19 @@ class ValueCurves:
     final: Values
     """Their measure and their scale are those of every cut."""
     cuts: axes.Cuts
-    values: Floats
-    """For each run and cut, on the scale."""
+    raw: Floats
+    """For each run and cut."""
+
+    @cached_property
+    def values(self) -> Floats:
+        """The same on the scale."""
+        scale = self.final.scale
+        if scale.name == "none" and scale.floor is None:
+            return self.raw
+        return piecewise(scale.apply, self.raw, self.final.selection.runs.instance[:, None])
 
 
 def curves_of(cache: TraceCache, final: Values, options: ValueOptions, wanted: axes.WantedCuts) -> ValueCurves:
     """The same measure as that of the final values, against the same references, at each cut."""
     cuts = axes.cuts_for(Cutter(cache, final.selection, options.cutting), wanted)
-    measure = type(final.measure)(cuts.cutter, options.measuring, equal_budgets=final.measure.equal_budgets)
-    raw = measure.at(cuts.times)
-    if final.scale.name == "none":
-        return ValueCurves(final, cuts, raw)
-    instance = final.selection.runs.instance[:, None]
-    values = piecewise(final.scale.apply, raw, instance)
-    if options.scaling.normalize is None and np.isnan(values).any():
-        # Early values can have no ratio although the final ones do.
-        final = replace(final, scale=replace(final.scale, name="primal gap"))
-        values = piecewise(final.scale.apply, raw, instance)
-    return ValueCurves(final, cuts, values)
+    return ValueCurves(final, cuts, type(final.measure)(cuts.cutter, options.measuring).compute(cuts.times))

@@ -12,6 +12,7 @@ from incumbent_server.arrays import Flags, Floats, Groups, Ints, pieces
 from incumbent_server.stats import cuts
 from incumbent_server.store.snapshot import RunColumns
 from incumbent_server.store.traces import Series, TraceCache, Traces
+from incumbent_server.values import references
 from incumbent_server.values.options import Cutting
 from incumbent_server.values.selection import RunSet
 
@@ -36,8 +37,8 @@ class Cutter:
     """Every result has a row for each of the selection's runs. An invalid run has no events.
 
     A run's *budget* is what it was allowed, and its *length* what it used. The *cut* is `--at`. Its *horizon* is where
-    its quality is judged: the cut, or else the smallest budget on its instance. Its *limit* is how long it had to reach
-    a target. A *cost* is an objective times its sign, so lower is better.
+    it is judged: the cut, or else the smallest budget on its instance. A *cost* is an objective times its sign, so
+    lower is better. Where runs stop at a target, how far they overshoot it is luck, so no cost is lower than that.
     """
 
     def __init__(self, cache: TraceCache, selection: RunSet, cutting: Cutting) -> None:
@@ -45,6 +46,9 @@ class Cutter:
         self.cut = cutting.at
         self.sign = selection.snapshot.instances.sign
         """For each instance."""
+        stops = references.stopping_costs(selection.snapshot)
+        self.stops = None if stops is None else stops[self.runs.instance]
+        """For each run, the cost at which it was to stop."""
         self._cache, self._cutting = cache, cutting
 
     def cutting_at(self, cut: Amount) -> "Cutter":
@@ -88,7 +92,15 @@ class Cutter:
 
     def costs_at(self, clock: Clock, at: Floats, series: Series = "objective") -> Floats:
         """For each run and each column of `at`, the best cost by then."""
-        return self._cut(cuts.costs_at, clock, at, series)
+        costs = self._cut(cuts.costs_at, clock, at, series)
+        if series == "bound" or self.stops is None:
+            return costs
+        return np.maximum(costs, self.stops[:, None], out=costs)
+
+    def final_costs(self) -> Floats:
+        """Each run's cost at its own end."""
+        costs = references.final_costs(self.runs, self.sign)
+        return costs if self.stops is None else np.maximum(costs, self.stops)
 
     def cut_short(self, final_costs: Floats, clock: Clock, horizons: Floats) -> Floats:
         """Each run's cost at its horizon. Traces are read only if a final cost may have come later than that."""
@@ -103,11 +115,13 @@ class Cutter:
         """For each run and each column of target costs, the time of the hit, or infinity. A late result is no hit."""
         times = self._cut(cuts.times_to, clock, targets, "objective")
         times[self.runs.late] = np.inf
+        if self.stops is not None:
+            times[targets < self.stops[:, None]] = np.inf
         return times
 
-    def limits(self, *, equal: bool = False) -> Floats:
-        """How long each run had to reach a target. With `equal`, all runs on an instance had its smallest budget."""
-        return self.horizons(self.clock) if self.cut or equal else self.budgets(self.clock)
+    def limits(self) -> Floats:
+        """How long each run had to reach a target."""
+        return self.horizons(self.clock)
 
     def hit_times(self, targets: Floats | None, limits: Floats) -> Floats:
         """When each run hit each column of target costs, or with None made a proof. Past its limit, that is never."""
@@ -131,6 +145,8 @@ class Cutter:
             times, costs = Groups(traces.time, traces.offsets), Groups(traces.cost, traces.offsets)
             if not np.array_equal(places, np.arange(len(times))):
                 times, costs = times.take(places), costs.take(places)
+            if self.stops is not None:
+                costs = costs.like(np.maximum(costs.values, np.repeat(self.stops[indexes], costs.sizes)))
             heights = height(costs.values, np.repeat(best[indexes], costs.sizes))
             result[indexes] = cuts.areas(times, heights, horizons[indexes])
         return result

@@ -5,54 +5,129 @@ from dataclasses import replace
 import numpy as np
 
 from incumbent_proto.errors import InputError, NotFoundError
-from incumbent_server.arrays import Floats
+from incumbent_server.arrays import Flags, Floats
 from incumbent_server.stats.describe import geometric_means
 from incumbent_server.store.traces import TraceCache
-from incumbent_server.values import references
-from incumbent_server.values.measures.measure import floored
+from incumbent_server.values import references, sides
+from incumbent_server.values.budgets import at_shared_budget
 from incumbent_server.values.notes import Caveat, LeftOut
-from incumbent_server.values.options import ValueOptions
-from incumbent_server.values.scales import Best, ScaleName
+from incumbent_server.values.options import Statistic, ValueOptions
+from incumbent_server.values.scales import Best, Scale, floored
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.solvers import Solvers
 from incumbent_server.values.values import Values, final_values
 
-_SCALES: dict[str, ScaleName] = {"best": "ratio", "gap": "gap", "none": "none"}
+ERROR_FLOOR = 1e-8
+"""Smaller errors count as this, as in COCO and the CEC competitions."""
 
 
-def normalised(cache: TraceCache, values: Values, options: ValueOptions, default: str) -> Values:
-    """The values on the scale that `--normalize` asks for, or else on `default`.
+def for_averaging(cache: TraceCache, values: Values, options: ValueOptions, statistic: Statistic | None) -> Values:
+    """The values on the scale of a summary, a verdict or a curve.
 
-    Instances that have no reference on that scale are left out.
+    That is the one of `--normalize`. Without it, objectives are ratios to the reference or else errors, and times and
+    areas are as they are. Either way there is then a geometric mean.
     """
-    how, selection = options.scaling.normalize or default, values.selection
-    against: Best | str
-    if how in _SCALES:
-        reference, against = _best(values, options)
-        if against is not Best.SELECTED and how != "none":
-            selection = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
-    else:
-        reference, against = _baseline(cache, values, options, how), how
+    is_default = options.scaling.normalize is None
+    if values.measure.is_objective and is_default:
+        return _ratios_or_errors(values, options)
+    wants_logs = statistic in (None, "geomean") and not values.measure.is_share
+    if not values.measure.is_objective and wants_logs and options.scaling.normalize not in ("gap", "error"):
+        values = replace(values, scale=_without_zeros(values.scale, values.value))
+    return normalised(cache, values, options)
+
+
+def normalised(cache: TraceCache, values: Values, options: ValueOptions) -> Values:
+    """The values on the scale that `--normalize` asks for, if any. Instances with no reference on it are left out."""
+    how = options.scaling.normalize or "none"
+    if how == "error":
+        return _errors(values, options)
+    reference, against = _best(values)
+    scale = replace(values.scale, reference=reference, against=against)
+    if how == "none":
+        return replace(values, scale=sides.oriented(scale, values))
+    selection = values.selection
+    if how not in ("best", "gap"):
+        reference = _baseline(cache, values, options, how)
+        scale = replace(scale, reference=reference, against=how)
         selection = selection.without(~np.isfinite(reference), LeftOut.NO_BASELINE, [how])
+    elif values.measure.is_objective:
+        selection = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
     if how == "gap":
-        selection = selection.without(reference + values.scale.shift == 0, LeftOut.ZERO_REFERENCE)
-    scale = replace(values.scale, name=_SCALES.get(how, "ratio"), reference=reference, against=against)
-    values = replace(values.within(selection), scale=scale)
-
+        selection = selection.without(reference + scale.shift == 0, LeftOut.ZERO_REFERENCE)
+    values = values.within(selection)
+    scale = sides.oriented(replace(scale, name="gap" if how == "gap" else "ratio"), values)
+    values = replace(values, scale=scale)
     has_no_ratio = np.isnan(values.value)
-    if scale.name != "ratio" or not has_no_ratio.any():
-        return values
-    caveat = Caveat.NO_RATIOS
-    if options.scaling.normalize is None and values.measure.is_objective:
-        caveat, scale = Caveat.PRIMAL_GAP_INSTEAD, replace(scale, name="primal gap")
-    return replace(values, selection=selection.noting(selection.note_on(caveat, has_no_ratio)), scale=scale)
+    if has_no_ratio.any():
+        return values.within(selection.noting(selection.note_on(Caveat.NO_RATIOS, has_no_ratio)))
+    return values
 
 
-def _best(values: Values, options: ValueOptions) -> tuple[Floats, Best]:
+def _ratios_or_errors(values: Values, options: ValueOptions) -> Values:
+    """Errors stand in where a ratio to the reference means nothing: where that is 0, or values change their sign."""
+    selection, used = values.selection, values.selection.instances
+    reference, against = _best(values)
+    ratios = sides.oriented(replace(values.scale, name="ratio", reference=reference, against=against), values)
+    is_zero = references.best_costs(selection.snapshot) * values.sign + ratios.shift == 0
+    is_known = ~np.isnan(selection.snapshot.instances.best_known)
+    ratios = replace(ratios, side=np.where(is_zero & is_known, 0, ratios.side))
+    noted = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
+    if ratios.side[used].all():
+        return replace(values, selection=noted, scale=ratios)
+
+    lifted = sides.oriented(_without_zeros(ratios, values.value), values)
+    has_no_ratio: Flags = (lifted.side == 0) | (is_zero & (is_known | is_zero[used].all()))
+    plain = ratios if ratios.side[used].any() else None
+    if not has_no_ratio[used].any():
+        return replace(values, selection=noted, scale=replace(lifted, replaces=plain))
+    note = selection.note_on(Caveat.ERRORS_INSTEAD, has_no_ratio[selection.runs.instance])
+    errors = _errors(values.within(selection.noting(note)), options)
+    return replace(errors, scale=replace(errors.scale, replaces=plain))
+
+
+def _errors(values: Values, options: ValueOptions) -> Values:
+    """Distances to a reference that no run beats. `--floor` and `--shift` are then for the distances."""
+    selection, floor = values.selection, options.measuring.floor
+    unfloored = replace(values, scale=replace(values.scale, floor=None))
+    reference, against = _best(unfloored)
+    if values.measure.is_objective:
+        reference = references.record_costs(selection.snapshot) * values.sign
+        notes = references.notes_on_references(selection, options.measuring.tolerance, to_record=True)
+        selection = selection.noting(*notes)
+    scale = replace(unfloored.scale, name="error", reference=reference, against=against, least=max(floor or 0, 0))
+    if not scale.least and scale.shift <= 0:
+        errors = scale.apply(values.raw, selection.runs.instance)
+        errors = errors[np.isfinite(errors)]
+        is_whole = _are_whole(errors) and _are_whole(values.raw)
+        scale = replace(scale, shift=1) if is_whole else replace(scale, shift=0, least=_floor_under(errors))
+    return replace(values, selection=selection, scale=scale)
+
+
+def _without_zeros(scale: Scale, values: Floats) -> Scale:
+    """Whole numbers are shifted by 1. Among others, a zero counts as half of the smallest that is not one."""
+    sizes = np.abs(values[np.isfinite(values)])
+    if scale.shift or sizes.all():
+        return scale
+    if _are_whole(sizes):
+        return replace(scale, shift=1)
+    return replace(scale, least=max(float(sizes[sizes > 0].min()) / 2, _floor_under(sizes)))
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((values == np.round(values)).all())
+
+
+def _floor_under(sizes: Floats) -> float:
+    """The usual floor, unless it would make all sizes tie."""
+    largest = float(sizes.max(initial=0))
+    return ERROR_FLOOR * largest if 0 < largest <= ERROR_FLOOR else ERROR_FLOOR
+
+
+def _best(values: Values) -> tuple[Floats, Best]:
     """An objective has a reference of its own. Any other value is measured against the best of the selected runs."""
     selection, snapshot = values.selection, values.selection.snapshot
     if values.measure.is_objective:
-        reference = floored(references.best_costs(snapshot) * values.sign, options.measuring.floor)
+        reference = floored(references.best_costs(snapshot) * values.sign, values.scale.floor)
         is_known = ~np.isnan(snapshot.instances.best_known[selection.instances])
         return reference, Best.KNOWN if is_known.any() else Best.FOUND
     costs = np.full(len(values.sign), np.inf)
@@ -62,20 +137,25 @@ def _best(values: Values, options: ValueOptions) -> tuple[Floats, Best]:
 
 def _baseline(cache: TraceCache, alone: Values, options: ValueOptions, label: str) -> Floats:
     """A solver's geometric mean on each instance, measured together with the selected solvers."""
-    selection, snapshot, shift = alone.selection, alone.selection.snapshot, alone.scale.shift
+    selection, snapshot = alone.selection, alone.selection.snapshot
     try:
         version = Solvers(snapshot).find(label)
     except NotFoundError as error:
-        raise NotFoundError(f"--normalize takes best, gap, none or a solver, and {error}") from None
+        raise NotFoundError(f"--normalize takes best, error, gap, none or a solver, and {error}") from None
     labels = dict(zip(selection.versions, selection.labels, strict=True)) | {version: label}
     runs = snapshot.runs
     runs = runs.take(np.isin(runs.version, list(labels)) & np.isin(runs.instance, selection.instances))
+    runs = runs.take(at_shared_budget(runs))
     together = final_values(cache, RunSet(snapshot, list(labels.values()), list(labels), runs), options)
     runs = together.selection.runs
     if not np.array_equal(together.raw[np.isin(runs.number, selection.runs.number)], alone.raw):
         raise InputError(f"{label} has a smaller budget than the selected solvers; add it to --solvers, or give --at")
     is_own = runs.version == version
     instances, group = np.unique(runs.instance[is_own], return_inverse=True)
+    scale = alone.scale
+    own_values = together.value[is_own]
+    side = np.where(np.bincount(group, own_values + scale.shift > 0) > 0, 1.0, -1.0)
+    sizes = geometric_means([group], scale.sizes(own_values, side[group]))
     reference = np.full(len(together.sign), np.nan)
-    reference[instances] = geometric_means([group], together.raw[is_own], shift)
-    return np.where(reference + shift > 0, reference, np.nan)
+    reference[instances] = np.where(sizes > 0, side * sizes - scale.shift_on(side), np.nan)
+    return reference

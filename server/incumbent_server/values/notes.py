@@ -47,6 +47,8 @@ class Tally(Enum):
 
     CRASHED = auto()
     INVALID = auto()
+    FALSE_CLAIM = auto()
+    OTHER_BUDGET = auto()
     LATE = auto()
     UNREAD = auto()
     REPEATED_SEED = auto()
@@ -63,12 +65,14 @@ class Caveat(Enum):
     SOME_WITHOUT_BEST_KNOWN = auto()
     BEST_KNOWN_BEATEN = auto()
     LOOSE_PROOF = auto()
-    OPTIMUM_DISPUTED = auto()
-    INFEASIBILITY_DISPUTED = auto()
+    DISPUTED = auto()
+    TABLE_SUSPECT = auto()
+    CUT_SHORT = auto()
+    PLAN_RAISED = auto()
     NO_EVALUATIONS = auto()
-    BUDGETS_DIFFER = auto()
     MISSES_WITHOUT_LENGTH = auto()
-    PRIMAL_GAP_INSTEAD = auto()
+    ERRORS_INSTEAD = auto()
+    MEASURED_FROM_RECORD = auto()
     NO_RATIOS = auto()
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 
 from incumbent_proto import limits
-from incumbent_proto.amounts import Amount, Clock, Target, parse_amount, parse_target
+from incumbent_proto.amounts import Amount, Clock, Target, parse_amount, parse_size, parse_target
 from incumbent_proto.errors import InputError
 from incumbent_server.stats.evidence import Alternative
 from incumbent_server.values.parsing import Given, Group, Options, flag, read_by
@@ -39,13 +39,7 @@ class Size(NamedTuple):
 
     @classmethod
     def of(cls, option: str, text: str) -> "Size":
-        is_relative = text.strip().endswith("%")
-        try:
-            number = float(text.strip().removesuffix("%"))
-        except ValueError:
-            number = math.nan
-        if not 0 < number < math.inf:
-            raise InputError(f"{flag(option)} is a positive percentage or amount, like 0.5% or 10; not {text!r:.60}")
+        number, is_relative = parse_size(flag(option), text)
         return cls(math.log1p(number / 100) if is_relative else number, is_relative, text)
 
 
@@ -170,18 +164,15 @@ class ValueOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class TestOptions(ValueOptions):
-    """What every query that compares solvers takes. Ratios and ranks need no reference, so none is the default."""
+    """What every query that compares solvers takes."""
 
-    only_if_asked = ("normalize",)
-    confidence: Confidence
-    testing: Testing
-
-
-@dataclass(frozen=True, kw_only=True)
-class Defaults(ValueOptions):
-    """All options for which an experiment can hold a default."""
-
-    query = "an experiment's analysis"
     confidence: Confidence
     testing: Testing
     statistic: Statistic | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults(TestOptions):
+    """All options for which an experiment can hold a default."""
+
+    query = "an experiment's analysis"

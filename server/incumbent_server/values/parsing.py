@@ -34,6 +34,8 @@ class Options(Group):
     """The options that it takes from a request, but not from the experiment's defaults."""
     implies_target: ClassVar[bool] = False
     """Whether it measures the time to a target even if none is given."""
+    only_errors: ClassVar[bool] = False
+    """Whether it has references of its own, so that of all normalisations only errors change it."""
 
 
 G = TypeVar("G", bound=Group)

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from incumbent_proto.amounts import Amount
 from incumbent_proto.errors import NotFoundError
 from incumbent_proto.text import listing
 from incumbent_server.arrays import Flags, Ints
 from incumbent_server.store.snapshot import RunColumns, Snapshot
-from incumbent_server.values import features
+from incumbent_server.values import budgets, features
 from incumbent_server.values.notes import Caveat, LeftOut, Note, NothingLeftError, Tally
 from incumbent_server.values.options import ValueOptions
 from incumbent_server.values.solvers import Solvers
@@ -28,6 +29,8 @@ class RunSet:
     """Each solver's place among the snapshot's versions."""
     runs: RunColumns
     notes: tuple[Note, ...] = ()
+    where: tuple[str, ...] = ()
+    """The conditions that the instances meet."""
 
     @cached_property
     def solver(self) -> Ints:
@@ -69,6 +72,9 @@ class RunSet:
             instances=tuple(self.names(np.unique(self.runs.instance[runs]))),
         )
 
+    def noted(self, kind: Enum) -> list[Note]:
+        return [note for note in self.notes if note.kind is kind]
+
     def noting(self, *notes: Note) -> "RunSet":
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
@@ -109,8 +115,15 @@ def select(snapshot: Snapshot, options: ValueOptions, named: Sequence[str] = ())
         notes.append(Note(LeftOut.NO_RUNS, solvers=idle))
     notes += _versions_passed_over(snapshot, solvers, labels)
     labels = {version: label for version, label in labels.items() if version in have_run}
-    notes += _tallies(snapshot, attempts, labels)
-    return RunSet(snapshot, list(labels.values()), list(labels), runs, tuple(notes))
+    selection = RunSet(snapshot, list(labels.values()), list(labels), runs, tuple(notes), where)
+
+    is_trial = ~budgets.at_shared_budget(runs)
+    if is_trial.any():
+        note = selection.note_on(Tally.OTHER_BUDGET, is_trial)
+        selection = replace(selection, runs=runs.take(~is_trial)).noting(note)
+        attempts = attempts.take(~np.isin(attempts.number, runs.number[is_trial]))
+    selection = selection.noting(*_tallies(snapshot, attempts, labels), *_doubts(selection))
+    return selection if options.cutting.at else selection.noting(*_shortened_cuts(selection))
 
 
 def runs_not_made(snapshot: Snapshot, version: int) -> int:
@@ -144,6 +157,28 @@ def _versions_passed_over(snapshot: Snapshot, solvers: Solvers, labels: dict[int
             yield Note(Caveat.VERSIONS_PASSED_OVER, solvers=(label,), names=names)
 
 
+def _doubts(selection: RunSet) -> Iterator[Note]:
+    """What stands against any verdict on these runs."""
+    runs, snapshot = selection.runs, selection.snapshot
+    for kind, doubtful in ((Caveat.DISPUTED, runs.are("disputed")), (Caveat.TABLE_SUSPECT, runs.are("table"))):
+        if doubtful.any():
+            yield selection.note_on(kind, doubtful)
+    were_there = all(snapshot.versions[index].first_declared < snapshot.raised for index in selection.versions)
+    if were_there and not selection.looks_early:
+        yield Note(Caveat.PLAN_RAISED)
+
+
+def _shortened_cuts(selection: RunSet) -> Iterator[Note]:
+    """Each note names the solvers whose budgets cut the others short, and those budgets."""
+    runs = selection.runs
+    for clock in ("seconds", "evaluations"):
+        given = getattr(runs, f"budget_{clock}")
+        is_cause = budgets.cutting_others_short(runs, given, getattr(runs, clock))
+        if is_cause.any():
+            cuts = tuple(str(Amount(budget, clock)) for budget in np.unique(given[is_cause]).tolist())
+            yield replace(selection.note_on(Caveat.CUT_SHORT, is_cause), names=cuts)
+
+
 def _tallies(snapshot: Snapshot, attempts: RunColumns, labels: dict[int, str]) -> Iterator[Note]:
     counted, design = attempts.counted, snapshot.definition.design
     has_verifier = design is not None and design.fixed.get("instances.problem", "none") != "none"
@@ -151,6 +186,7 @@ def _tallies(snapshot: Snapshot, attempts: RunColumns, labels: dict[int, str]) -
     kinds = {
         Tally.CRASHED: counted & attempts.have("crashed"),
         Tally.INVALID: counted & attempts.have("invalid"),
+        Tally.FALSE_CLAIM: counted & attempts.are("wrong") & ~attempts.have("invalid"),
         Tally.LATE: counted & attempts.late,
         Tally.UNREAD: counted & attempts.unread,
         Tally.REPEATED_SEED: ~counted & ~attempts.have("running", "interrupted"),

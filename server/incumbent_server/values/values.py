@@ -9,7 +9,7 @@ from incumbent_server.arrays import Flags, Floats
 from incumbent_server.store.traces import TraceCache
 from incumbent_server.values.measures import measure_for
 from incumbent_server.values.measures.measure import Measure
-from incumbent_server.values.options import ValueOptions
+from incumbent_server.values.options import Statistic, ValueOptions
 from incumbent_server.values.scales import Scale
 from incumbent_server.values.selection import RunSet
 
@@ -49,6 +49,19 @@ class Values:
     def unscaled(self) -> "Values":
         return replace(self, scale=replace(self.scale, name="none"))
 
+    @cached_property
+    def growth(self) -> int:
+        """1 if on all instances a value is the worse the larger its size, −1 if it is the better, and else 0."""
+        if self.scale.name in ("gap", "error"):
+            return 1
+        growths = np.setdiff1d((self.scale.sign * self.scale.side)[self.selection.instances], [0])
+        return int(growths[0]) if len(growths) == 1 else 0
+
+    @cached_property
+    def natural_average(self) -> Statistic:
+        """The geometric mean where there is one. Gaps and shares are averaged as they are."""
+        return "geomean" if self.scale.allows_logs(self.value) and not self.measure.is_share else "mean"
+
     def within(self, selection: RunSet) -> "Values":
         """The same values, for a selection that has fewer instances or more notes."""
         if selection.runs is self.selection.runs:
@@ -58,14 +71,14 @@ class Values:
         return replace(self, selection=selection, raw=self.raw[kept], failed=self.failed[kept], spent=spent)
 
 
-def final_values(cache: TraceCache, selection: RunSet, options: ValueOptions, *, equal_budgets: bool = False) -> Values:
-    """Each run's value at its cut, not normalised. With `equal_budgets`, all misses on an instance cost the same."""
-    measure = measure_for(cache, selection, options, equal_budgets=equal_budgets)
-    raw = measure.at()[:, 0]
+def final_values(cache: TraceCache, selection: RunSet, options: ValueOptions) -> Values:
+    """Each run's value at its cut, not normalised."""
+    measure = measure_for(cache, selection, options)
+    raw = measure.compute(None)[:, 0]
     return Values(
         selection=measure.cutter.selection.noting(*measure.notes()),
         measure=measure,
-        scale=Scale.plain(measure.sign, options.scaling.shift),
+        scale=Scale.plain(measure.sign, options.scaling.shift, options.measuring.floor),
         raw=raw,
         failed=measure.failed,
         spent=measure.spent,

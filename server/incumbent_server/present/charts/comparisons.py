@@ -79,7 +79,7 @@ def _effects(answer: WordedAnswer, rows: Rows) -> Spec:
 
 
 def _lead_over_time(answer: WordedAnswer, rows: Rows) -> Spec:
-    effect = "ratio" if any(row["effect"] == "ratio" for row in rows) else "superiority"
+    effect = next((row["effect"] for row in rows if row["effect"] != "superiority"), "superiority")
     neutral = _NO_EFFECT[effect]
     for row, following in zip(rows, [*rows[1:], rows[-1]], strict=True):
         row["panel"] = row["pair"]

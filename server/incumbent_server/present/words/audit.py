@@ -54,13 +54,18 @@ def _evidence(note: Note) -> str:
 
 
 _DOUBTFUL_PROOFS = _Check(
-    "doubtful proofs", sentence, "Give all solvers the same gap, or compare the time to a target value."
+    "doubtful proofs", sentence, "Verify the solutions, check the best-known values, and give all solvers one gap."
 )
 _CHECKS: dict[Enum, _Check] = {
     Finding.UNEQUAL_BUDGETS: _Check(
         "unequal budgets",
         _runs_that("had more {names} than others on the same instance"),
         "Verdicts cut all at the smallest. Report that budget, or run again with one.",
+    ),
+    Finding.UNUSED_BUDGETS: _Check(
+        "unequal budgets",
+        _runs_that("had another budget than the largest that all solvers have"),
+        "Answers leave them out. Keep each budget in an experiment of its own.",
     ),
     Finding.UNEQUAL_RUN_COUNTS: _Check(
         "unequal run counts", _run_counts, "Make the missing runs. Best-of-n columns favour the solver with more."
@@ -86,7 +91,12 @@ _CHECKS: dict[Enum, _Check] = {
         "See `runs --status crashed`. If the machine was at fault, `delete --status crashed` and run again.",
     ),
     Finding.INVALID_RUNS: _Check(
-        "invalid runs", _runs_that("failed verification"), "See `runs --status invalid`, and mend the solver."
+        "invalid runs", _runs_that("gave a wrong answer"), "See `runs --status invalid`, and mend the solver."
+    ),
+    Finding.FALSE_PROOFS: _Check(
+        "false claims",
+        _runs_that("claimed a proof or a bound that what is known refutes"),
+        "`runs` gives the reasons. Check the solver's gap and tolerances, and the best-known values.",
     ),
     Finding.FALSE_BOUNDS: _Check(
         "false bounds",
@@ -145,5 +155,8 @@ _CHECKS: dict[Enum, _Check] = {
         "rests on one instance",
         _saying("without {instances}, {a} and {b} are undecided"),
         "Add instances before you rely on it.",
+    ),
+    Finding.NOT_CHECKED: _Check(
+        "verdicts not checked", lambda note: note.names[0], "Ask `compare` with the same options, and mend that."
     ),
 }

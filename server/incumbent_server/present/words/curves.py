@@ -6,7 +6,7 @@ from typing import Any
 from incumbent_proto.text import count
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level
-from incumbent_server.present.words import notes, summary, values
+from incumbent_server.present.words import notes, reservations, summary, values
 from incumbent_server.present.words.over_time import time_axis
 from incumbent_server.queries.curves.instances import Cactus, Profile
 from incumbent_server.queries.curves.lines import Lines
@@ -28,17 +28,18 @@ _TARGETS = {
 def progress(result: ProgressCurves) -> WordedAnswer:
     lines, final = result.lines, result.final
     band = _band("max-T bootstrap", lines)
-    if result.statistic == "median":
+    if result.statistic in ("median", "iqm"):
         band = f"the band holds the middle half of the {values.units(lines.layout.unit)}"
     y = f"{values.STATISTICS[result.statistic]} {values.noun(final)}"
-    more = {"statistic": result.statistic, "scale": final.scale.name}
-    return _answer(lines, x=time_axis(result.cuts), y=y, better=_better(final), band=band, **more)
+    return _answer(
+        lines, x=time_axis(result.cuts), y=y, better=_better(final), band=band, of=final, statistic=result.statistic
+    )
 
 
 def attainment(result: Attainment) -> WordedAnswer:
     final = result.final
     y = f"{values.noun(final)} that a share (level) of the runs attains"
-    return _answer(result.lines, x=time_axis(result.cuts), y=y, better=_better(final), scale=final.scale.name)
+    return _answer(result.lines, x=time_axis(result.cuts), y=y, better=_better(final), of=final)
 
 
 def ert(result: Ert) -> WordedAnswer:
@@ -60,14 +61,14 @@ def ecdf(result: Ecdf) -> WordedAnswer:
 def profile(result: Profile) -> WordedAnswer:
     x = f"{values.noun(result.values)} relative to the best solver's ({values.when(result.values)})"
     band = _band("Clopper–Pearson", result.lines, Unit("instances"))
-    return _answer(result.lines, x=x, y="share of instances", better="higher", band=band)
+    return _answer(result.lines, x=x, y="share of instances", better="higher", band=band, of=result.values)
 
 
 def cactus(result: Cactus) -> WordedAnswer:
     extent = result.values.measure.extent
     assert isinstance(extent, ToGoal)
     y = values.extent(replace(extent, par=None))  # Only hits are drawn, so no penalty is in it.
-    return _answer(result.lines, x="instances solved", y=y, better="lower")
+    return _answer(result.lines, x="instances solved", y=y, better="lower", of=result.values)
 
 
 def scaling(result: ScalingCurves) -> WordedAnswer:
@@ -79,13 +80,19 @@ def scaling(result: ScalingCurves) -> WordedAnswer:
         "y": y,
         "groups": result.groups,
     }
-    return WordedAnswer(f"{y}, over {result.feature}", result.table, method, summarised.notes)
+    headline = f"{y}, over {result.feature}{reservations.against(result.summary.values)}"
+    return WordedAnswer(headline, result.table, method, summarised.notes)
 
 
-def _answer(lines: Lines, *, x: str, y: str, better: str, band: str = "", **more: Any) -> WordedAnswer:
+def _answer(
+    lines: Lines, *, x: str, y: str, better: str, band: str = "", of: Values | None = None, **more: Any
+) -> WordedAnswer:
     table, selection = lines.table, lines.layout.selection
+    adjustments = ", ".join(values.adjustments(of)) if of else ""
+    if of:
+        more |= {name: values.method_of(of)[name] for name in ("scale", "shift", "floor")}
     method = {
-        "description": " · ".join(filter(None, [values.design_of(selection), band])),
+        "description": " · ".join(filter(None, [adjustments, values.design_of(selection), band])),
         "kind": lines.options.kind,
         "x": x,
         "y": y,
@@ -95,7 +102,8 @@ def _answer(lines: Lines, *, x: str, y: str, better: str, band: str = "", **more
         **more,
     }
     shown = [name for name in table.column_names if table[name].null_count < len(table) or name == "y"]
-    return WordedAnswer(f"{y}, over {x}", table, method, notes.sentences(selection.notes), shown)
+    headline = f"{y}, over {x}{reservations.against_curves(selection)}"
+    return WordedAnswer(headline, table, method, notes.sentences(selection.notes), shown)
 
 
 def _band(how: str, lines: Lines, unit: Unit | None = None) -> str:

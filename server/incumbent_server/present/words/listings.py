@@ -67,7 +67,7 @@ def stream(result: StreamResult) -> WordedAnswer:
 
 def sample(result: SampleResult) -> WordedAnswer:
     headline = f"{values.noun(result.values)}, in {count(len(result.table), 'run')}"
-    method = {"description": values.when(result.values), **values.method_of(result.values)}
+    method = {"description": values.setting(result.values), **values.method_of(result.values)}
     return WordedAnswer(headline, result.table, method, notes.sentences(result.values.selection.notes))
 
 

@@ -13,7 +13,11 @@ from incumbent_server.values.measures.measure import ToGoal
 from incumbent_server.values.notes import LeftOut
 from incumbent_server.values.selection import RunSet
 
-_EFFECTS = {"ratio": "geometric mean of cost ratios", "superiority": "share of run pairs won"}
+_EFFECTS = {
+    "ratio": "ratio of their geometric means",
+    "difference": "difference of their means",
+    "superiority": "share of run pairs won",
+}
 _MOST_SOLVERS = 30
 
 
@@ -46,13 +50,8 @@ def _runs(selection: RunSet, setting: Setting, summary: SummaryResult) -> Iterat
 
 
 def _values(summary: SummaryResult) -> Iterator[str]:
-    measure, scale, when = summary.values.measure, summary.values.scale, values.when(summary.values)
-    extent, floor = measure.extent, measure.options.floor
+    extent, when = summary.values.measure.extent, values.setting(summary.values)
     value = f"the {when}" if isinstance(extent, ToGoal) else f"its {values.noun(summary.values)}, {when}"
-    if scale.shift:
-        value += f", with a shift of {scale.shift:g}"
-    if floor is not None:
-        value += f", raised to at least {floor:g}"
     yield f"A run's value is {value}."
     if not isinstance(extent, ToGoal):
         yield "A run with no solution counted as the worst result."
@@ -69,7 +68,7 @@ def _values(summary: SummaryResult) -> Iterator[str]:
 def _comparison(verdict: Comparisons) -> str:
     testing, alpha = verdict.options.testing, verdict.options.confidence.alpha
     about = "these instances only" if compare.is_about_suite(verdict) else "new instances of the same class"
-    effects = listing(dict.fromkeys(_EFFECTS.get(each.main.effect, each.main.effect) for each in verdict.rows))
+    effects = listing(dict.fromkeys(_EFFECTS[each.main.effect] for each in verdict.rows))
     is_corrected = testing.correction_divisor(len(verdict.rows)) > 1
     correction = f", with {testing.correction.title()}'s correction" if is_corrected else ""
     return (

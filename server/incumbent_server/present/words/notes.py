@@ -24,42 +24,50 @@ _WHY_LEFT_OUT = {
 }
 _TALLIES = {
     Tally.CRASHED: "Crashed, and counted with the last incumbent",
-    Tally.INVALID: "Failed verification, and counted as no solution",
+    Tally.INVALID: "Gave a wrong answer, and counted as no solution (see `runs`)",
+    Tally.FALSE_CLAIM: "Claimed what cannot be so, and counted with no proof and no bound (see `runs`)",
+    Tally.OTHER_BUDGET: "Had another budget than the largest that all solvers have, and not counted",
     Tally.LATE: "Reported only after the budget, and counted at the budget as late",
     Tally.UNREAD: "Reported something that could not be read, so a result may be missing (see `runs`)",
     Tally.REPEATED_SEED: "Repeated an earlier run's seed, and not counted",
-    Tally.UNVERIFIED: "Not verified, for lack of a solution",
+    Tally.UNVERIFIED: "Not verified, for lack of a solution that could be checked (see `runs`)",
     Tally.RUNNING: "Still running, and not counted",
     Tally.NOT_MADE: "Planned, and not made yet",
 }
 _TEMPLATES: dict[Enum, str] = {
     Caveat.NO_BEST_KNOWN: "With no best-known value, the reference is the best that any run found.",
     Caveat.BEST_KNOWN_BEATEN: "{solvers} beat the best-known value of {instances}: a record, or an error.",
+    Caveat.MEASURED_FROM_RECORD: "Where the best-known value is beaten, distances are from the best found.",
     Caveat.LOOSE_PROOF: (
-        "{solvers} claimed as optimal a value that is worse than the best known on {instances}: a loose gap, "
-        "or a false proof. Each claim counts as a proof."
+        "{solvers} claimed as optimal a value that is worse than the best known on {instances}. That is within the "
+        "solver's own gap, so it counts as a proof."
     ),
-    Caveat.OPTIMUM_DISPUTED: (
-        "{solvers} claimed that {instances} has no optimum, and another run that it has. Each claim counts as a proof."
+    Caveat.DISPUTED: (
+        "Runs of {solvers} contradict each other on {instances}, so those solvers get no verdict. A verifier or a "
+        "best-known value settles who is right, and --where leaves an instance out."
     ),
-    Caveat.INFEASIBILITY_DISPUTED: (
-        "{solvers} claimed that {instances} is infeasible, although a run reported a solution. "
-        "Each claim counts as a proof."
+    Caveat.TABLE_SUSPECT: (
+        "The best-known value of {instances} is suspect: {solvers} agree that it cannot be reached, and no run did."
+    ),
+    Caveat.CUT_SHORT: "All runs on {instances} are cut at {names}, the shorter budget of {solvers}.",
+    Caveat.PLAN_RAISED: (
+        "The plan was raised after results were in. If they prompted that, p-values are too small, and intervals too "
+        "narrow. `run --until-decided` allows for it."
     ),
     Caveat.NO_EVALUATIONS: "{solvers} reported no evaluations, so nothing shows that the budget was kept.",
-    Caveat.BUDGETS_DIFFER: "Budgets differ on some instances, and so do their penalties; --at gives all one.",
     Caveat.MISSES_WITHOUT_LENGTH: (
         "Some misses have neither a length nor a budget, so they give no expected running time."
     ),
-    Caveat.PRIMAL_GAP_INSTEAD: (
-        "Values on {instances} are zero or negative, so ratios mean nothing; this is the primal gap instead."
+    Caveat.ERRORS_INSTEAD: (
+        "On {instances}, the reference is 0 or the values change sign, so ratios to it mean nothing. "
+        "These are errors instead: the distances to the reference."
     ),
     Caveat.NO_RATIOS: (
-        "Values on {instances} are zero or negative, so ratios mean nothing; "
-        "try --shift, --floor, or --normalize gap or none."
+        "Values on {instances} are zero or change sign, so ratios mean nothing; "
+        "try --normalize error, gap or none, or --shift or --floor."
     ),
     Lacking.NO_GEOMEAN: (
-        "Some values are zero or negative, so they have no geometric mean; --shift or --floor gives one."
+        "Some values are zero or differ in sign, so they have no geometric mean; --shift or --floor gives one."
     ),
     Lacking.NO_BEST: "The instances have different senses, so values that are not normalised have no best.",
     Lacking.NONE_SOLVED_BY_ALL: "No instance was solved by every solver, so there is no geomean_solved; try --solvers.",
@@ -68,7 +76,7 @@ _TEMPLATES: dict[Enum, str] = {
     ),
     Interval.TOO_FEW: "Some rows have too few {units}, or too many failures, for an interval.",
     Doubt.EFFECTS_DISAGREE: (
-        "Cuts at which the share of wins and the ratio of the solved instances disagree are undecided."
+        "A lead is undecided at the cuts where failures, the ratio on the other instances or a dispute oppose it."
     ),
     Doubt.TOO_FEW_UNITS: "This design cannot reach significance: it takes {number} {kind_of_unit}.",
     RankCaveat.LOOKS_EARLY: (
@@ -88,15 +96,17 @@ _TEMPLATES: dict[Enum, str] = {
         "The estimate of the variance across instances is negative for {solvers}, and is taken as 0."
     ),
     PlanCaveat.TOO_FEW_TO_BE_HAD: "That is more than --max-instances. Repeats shrink only the variance within {unit}s.",
-    Obstacle.NO_SIZE: (
-        "the margin cannot be judged on values that are infinite or, in percent, not positive (try --shift)"
-    ),
-    Obstacle.TOO_FEW_PAIRS: "a margin needs {number} pairs, and there are {counts[0]}",
-    Obstacle.FAILS_MORE_OFTEN: "{a} fails more often",
+    Obstacle.NO_SIZE: ("the margin cannot be judged on values that are infinite or, in percent, have no ratio"),
+    Obstacle.TOO_FEW_PAIRS: "a margin needs {number} pairs that did not both fail, and there are {counts[0]}",
+    Obstacle.DISPUTED: "runs contradict each other",
+    Obstacle.FAILS_MORE_OFTEN: "{a} fails more often than {b}",
+    Obstacle.CRASHES_MORE_OFTEN: "{a} crashes more often than {b}",
+    Obstacle.MAY_FAIL_MORE_OFTEN: "{a} may fail in {number} more runs of 100 than {b}",
+    Obstacle.MAY_CRASH_MORE_OFTEN: "{a} may crash in {number} more runs of 100 than {b}",
+    Objection.FALSE_CLAIM: "{a} claimed a proof or a bound that is false",
+    Objection.DISPUTED: "runs of {a} or {b} are contradicted by others, and nothing says which are right",
     Objection.INVALID_RUN: "{a} has an invalid run",
     Objection.RIVAL_UNREAD: "some of what {b} reported could not be read, so it may be better than it seems",
-    Objection.CRASHES_MORE_OFTEN: "{a} crashes more often than {b}",
-    Objection.FAILS_MORE_OFTEN: "{a} fails more often than {b}",
     Objection.NOT_SHOWN_BETTER: "{a} is not shown to be better than {b}",
     Objection.LOSS_NOT_RULED_OUT: "a loss of over {names} is not ruled out",
     Objection.SHOWN_WORSE: "{a} is shown to be worse than {b}",

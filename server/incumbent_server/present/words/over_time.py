@@ -6,7 +6,7 @@ from incumbent_proto.amounts import Amount
 from incumbent_proto.text import count
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level
-from incumbent_server.present.words import notes, values, verdicts
+from incumbent_server.present.words import notes, reservations, values, verdicts
 from incumbent_server.present.words.compare import ANYTIME_MARK
 from incumbent_server.queries.comparing.over_time import Contest, Lead, OverTime
 from incumbent_server.values.axes import Cuts
@@ -27,10 +27,10 @@ def over_time(result: OverTime) -> WordedAnswer:
     if selection.looks_early:
         headline += ANYTIME_MARK
         test = "anytime-valid tests with Bonferroni's correction"
-    if result.has_mixed_hardware:
-        headline += values.MIXED_HARDWARE
+    headline += reservations.against(result.final, has_mixed_hardware=result.has_mixed_hardware)
+    span = f"{count(len(cuts.x), 'cut')} from {_cut(cuts, 0)} to {_cut(cuts, -1)}"
     lines.append(
-        f"{count(len(cuts.x), 'cut')} from {_cut(cuts, 0)} to {_cut(cuts, -1)} · {values.design_of(selection)} · "
+        f"{', '.join([span, *values.adjustments(result.final)])} · {values.design_of(selection)} · "
         f"{test}, {confidence_level(result.alpha)} for all cuts at once"
     )
     spans = [
@@ -44,6 +44,7 @@ def over_time(result: OverTime) -> WordedAnswer:
         "spans": spans,
         "x": time_axis(cuts),
         "value": values.noun(result.final),
+        "better": values.BETTER[result.final.direction],
         "groups": list(contests[0].group),
         "scope": "suite" if all(contest.pair.is_suite for contest in contests) else "class",
         "test": test,

@@ -16,7 +16,7 @@ def plan(result: PlanResult) -> WordedAnswer:
     headline, *lines = [*(_need(need, unit) for need in result.needs), _best_design(result.options, unit)]
     noun = values.noun(result.values)
     of_what = f"the logarithm of {noun}" if result.is_of_logarithms else noun
-    lines.append(f"variances are of {of_what}, {values.when(result.values)} · runs are per {unit}")
+    lines.append(f"variances are of {of_what}, {values.setting(result.values)} · runs are per {unit}")
     method = values.method_of(result.values)
     method |= {"logarithms": result.is_of_logarithms, "alpha": result.options.confidence.alpha}
     for need in result.needs:

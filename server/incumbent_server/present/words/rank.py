@@ -5,10 +5,10 @@ from typing import Any
 from incumbent_proto.text import count, listing
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import number, p_value
-from incumbent_server.present.words import notes, values
+from incumbent_server.present.words import notes, reservations, values
 from incumbent_server.queries.rank import Ranking, Ranks
 
-_LETTERS = "solvers that share a letter cannot be told apart"
+_LETTERS = "ranks ignore how large a difference is · solvers that share a letter cannot be told apart"
 
 
 def rank(result: Ranks) -> WordedAnswer:
@@ -16,15 +16,14 @@ def rank(result: Ranks) -> WordedAnswer:
     method, hidden = values.method_of(result.values), {"instances", "z"}
     if len(result.rankings) > 1:
         headline = f"mean ranks of {count(len(labels), 'solver')}, for each {listing(features)}"
-        method["description"] = f"{values.when(result.values)} · {_LETTERS}"
+        method["description"] = f"{values.setting(result.values)} · {_LETTERS}"
     else:
         (ranking,) = result.rankings
         headline = _headline(ranking, labels)
         method |= _method(ranking, labels, result.options.testing.test or "permutation")
         method["description"] = _description(ranking, result)
         hidden |= {"statistic", "p_friedman"}
-    if result.has_mixed_hardware:
-        headline += values.MIXED_HARDWARE
+    headline += reservations.against(result.values, has_mixed_hardware=result.has_mixed_hardware)
     method |= {"alpha": result.options.confidence.alpha, "groups_by": features}
     shown = [name for name in result.table.column_names if name not in hidden]
     return WordedAnswer(headline, result.table, method, notes.sentences(result.notes), shown)
@@ -32,6 +31,9 @@ def rank(result: Ranks) -> WordedAnswer:
 
 def _headline(ranking: Ranking, labels: list[str]) -> str:
     best, *others = ranking.order
+    first = [labels[solver] for solver in ranking.order if ranking.mean_ranks[solver] == ranking.mean_ranks[best]]
+    if len(first) > 1:
+        return f"{listing(first)} share the best mean rank, {number(ranking.mean_ranks[best], 3)}"
     level_with_best = {solver for group in ranking.groups if best in group for solver in group}
     company = listing(labels[solver] for solver in others if solver in level_with_best)
     standing = f"and cannot be told apart from {company}" if company else "ahead of all the others"
@@ -39,9 +41,9 @@ def _headline(ranking: Ranking, labels: list[str]) -> str:
 
 
 def _description(ranking: Ranking, result: Ranks) -> str:
-    friedman = ranking.friedman
+    friedman, where = ranking.friedman, values.where(result.values.selection)
     test = f"Friedman's statistic {number(friedman.statistic)}, p = {p_value(friedman.p)} ({friedman.how})"
-    text = f"{values.when(result.values)} · {count(ranking.instances, 'instance')} · {test}\n{_LETTERS}"
+    text = f"{values.setting(result.values)} · {count(ranking.instances, 'instance')}{where} · {test}\n{_LETTERS}"
     if best := ranking.best_means:
         label = result.values.selection.labels[best.solver]
         text += f" · single best by mean {values.noun(result.values)}: {label}, {number(best.single_best, 6)}"

@@ -3,7 +3,7 @@
 from incumbent_proto.text import count, listing
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level, number
-from incumbent_server.present.words import notes, values
+from incumbent_server.present.words import notes, reservations, values
 from incumbent_server.queries.summary import SummaryResult
 from incumbent_server.queries.wide import WideSummary
 
@@ -13,7 +13,8 @@ def summary(result: SummaryResult) -> WordedAnswer:
     groups = result.table.column_names[: len(result.layout.parts.names)]
     intervals = f"{confidence_level(confidence.alpha)} {kind_of_interval(result)} intervals over {unit}"
     method = {
-        "description": f"{values.when(result.values)} · {values.design_of(result.values.selection)} · {intervals}",
+        "description": f"{values.setting(result.values)} · {values.design_of(result.values.selection)} · {intervals}\n"
+        + _what_statistics_are_over(result),
         **values.method_of(result.values),
         "statistic": result.statistic,
         "groups": groups,
@@ -23,7 +24,7 @@ def summary(result: SummaryResult) -> WordedAnswer:
         "resamples": confidence.resamples,
     }
     keys = ["solver", "version"] if result.layout.grouping.by_version else ["solver"]
-    headline = _headline(result) + values.hits(result.values)
+    headline = _headline(result) + values.hits(result.values) + reservations.against(result.values)
     return WordedAnswer(
         headline, result.table, method, notes.sentences(result.notes), [*groups, *keys, *_shown(result)]
     )
@@ -31,9 +32,9 @@ def summary(result: SummaryResult) -> WordedAnswer:
 
 def wide_summary(result: WideSummary) -> WordedAnswer:
     selection = result.values.selection
-    parts = (values.when(result.values), values.design_of(selection), "the last row is the mean of each column")
+    parts = (values.setting(result.values), values.design_of(selection), "the last row is the mean of each column")
     method = {"description": " · ".join(parts), "wide": True, **values.method_of(result.values)}
-    headline = f"{values.noun(result.values)} on each instance"
+    headline = f"{values.noun(result.values)} on each instance{reservations.against(result.values)}"
     return WordedAnswer(headline, result.table, method, notes.sentences(selection.notes))
 
 
@@ -46,6 +47,18 @@ def kind_of_interval(result: SummaryResult) -> str:
     return "order-statistic" if result.statistic == "median" else "bootstrap-t"
 
 
+def _what_statistics_are_over(result: SummaryResult) -> str:
+    unit = result.layout.unit
+    over = {
+        "runs": "the runs",
+        "instances": "the instances' means",
+        "families": f"the means of families of instances, one for each {unit.feature}",
+    }[unit.kind]
+    if result.statistic == "iqm":
+        return f"the interquartile mean is over all runs, and other statistics are over {over}"
+    return f"statistics are over {over}"
+
+
 def _headline(result: SummaryResult) -> str:
     name, direction, features = title(result), result.values.direction, result.layout.parts.names
     if features:
@@ -53,7 +66,7 @@ def _headline(result: SummaryResult) -> str:
     if not direction:
         return name
     if not result.leading_rows:
-        return f"{name}: no solver has a finite one to rank by"
+        return f"no solver has a finite {name}, so they stand in the order of their failures"
     leaders = [result.labels[row] for row in result.leading_rows]
     (row,) = result.table.slice(result.leading_rows[0], 1).to_pylist()
     figure = number(row[result.statistic])
@@ -70,6 +83,8 @@ def _shown(result: SummaryResult) -> list[str]:
     is_time = result.values.measure.has_goal
     has_failures = result.values.failed.any()
     shown = ["instances", "runs", "failed"] if has_failures else ["instances", "runs"]
+    if "families" in result.table.column_names:
+        shown.insert(0, "families")
     shown += [statistic, "low", "high"]
     if is_time:
         shown += ["success_rate", "ert", "par"]

@@ -1,15 +1,18 @@
 """The phrases that say what values are, and what they rest on."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from incumbent_proto import limits
 from incumbent_proto.amounts import Amount
 from incumbent_proto.text import count, listing
 from incumbent_server.arrays import Ints
 from incumbent_server.present.numbers import number
 from incumbent_server.values.measures.measure import AtCut, Extent, OverSpan, ToGoal
 from incumbent_server.values.notes import Unit
+from incumbent_server.values.references import stopping_target
 from incumbent_server.values.scales import Best
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values
@@ -17,7 +20,6 @@ from incumbent_server.values.values import Values
 STATISTICS = {"geomean": "geometric mean", "mean": "mean", "median": "median", "iqm": "interquartile mean"}
 BETTER = {1: "lower", -1: "higher", 0: "mixed"}
 """By the direction of some values."""
-MIXED_HARDWARE = "; but the runs were timed on different models of CPU"
 _BEST = {Best.KNOWN: "the best known", Best.FOUND: "the best found", Best.SELECTED: "the best"}
 _MOST_HITS = 5
 
@@ -30,12 +32,33 @@ def noun(values: Values) -> str:
         "none": name,
         "ratio": f"{name} relative to {against}",
         "gap": f"{name} gap to {against}, in %",
-        "primal gap": f"primal gap to {against}",
+        "error": f"{name} error to {against}",
     }[scale.name]
 
 
 def when(values: Values) -> str:
     return extent(values.measure.extent)
+
+
+def setting(values: Values) -> str:
+    """`when`, and all else that was done to the values and that a reader would not assume."""
+    return ", ".join([when(values), *adjustments(values)])
+
+
+def adjustments(values: Values) -> Iterator[str]:
+    scale, measure = values.scale, values.measure
+    if scale.shift:
+        yield f"with a shift of {scale.shift:g}"
+    if scale.floor is not None:
+        yield f"with a floor of {scale.floor:g}"
+    if scale.least:
+        yield f"with a floor of {scale.least:g}" + ("" if scale.name == "error" else " in ratios")
+    if measure.options.ties:
+        yield f"with ties within {measure.options.ties:g} of the reference"
+    if measure.options.tolerance != limits.TOLERANCE:
+        yield f"with a tolerance of {measure.options.tolerance:g}"
+    if measure.cutter.stops is not None and not measure.has_goal:
+        yield f"counted up to the target {stopping_target(values.selection.snapshot)}, at which runs stopped"
 
 
 def extent(part: Extent) -> str:
@@ -58,7 +81,11 @@ def units(unit: Unit) -> str:
 
 def design_of(selection: RunSet) -> str:
     _, sizes = selection.cells
-    return design(sizes, len(selection.instances))
+    return design(sizes, len(selection.instances)) + where(selection)
+
+
+def where(selection: RunSet) -> str:
+    return f", with {' and '.join(selection.where)}" if selection.where else ""
 
 
 def design(sizes: Ints, instances: int) -> str:
@@ -93,7 +120,7 @@ def method_of(values: Values) -> dict[str, Any]:
         "better": BETTER[values.direction],
         "scale": values.scale.name,
         "shift": values.scale.shift,
-        "floor": values.measure.options.floor,
+        "floor": values.scale.least or values.scale.floor,
         "solvers": selection.labels,
         "versions": [selection.snapshot.versions[index].version for index in selection.versions],
     }

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from incumbent_proto.text import count
-from incumbent_server.present.numbers import confidence_level, number, percent
+from incumbent_server.present.numbers import confidence_level, factor, number, percent
 from incumbent_server.present.words import values
 from incumbent_server.queries.comparing.comparison import Comparison
 from incumbent_server.queries.comparing.contrasts import ANYTIME, Contrast, Side
 from incumbent_server.queries.comparing.pairing import Pair
-from incumbent_server.queries.comparing.verdicts import Verdict
+from incumbent_server.queries.comparing.verdicts import Opposition, Verdict
 
 _TESTS = {
     "sign": "sign test",
@@ -22,7 +22,9 @@ _TESTS = {
     "bootstrap": "bootstrap-t test",
     "permutation": "permutation test",
     "welch": "Welch's test",
+    "brunner-munzel": "Brunner–Munzel test",
 }
+_LARGE_RATIO = 5
 _MORE = {
     "runs": ("more run of each", "more runs of each"),
     "instances": ("more instance", "more instances"),
@@ -44,6 +46,16 @@ class _Claim(NamedTuple):
         return self.rest if self.verb == "has" else self.of("it")
 
 
+class _Change(NamedTuple):
+    """How a difference of costs is read."""
+
+    size: Callable[[float], float]
+    show: Callable[[float], str]
+
+    def text(self, cost: float) -> str:
+        return self.show(self.size(cost))
+
+
 def scope(pair: Pair) -> str:
     if not pair.is_suite:
         return "on this class of instances"
@@ -52,20 +64,23 @@ def scope(pair: Pair) -> str:
 
 
 def sentence(comparison: Comparison) -> str:
-    """The verdict with its effect, then the ratio over the solved instances, and what would settle an open one."""
+    """The verdict with its effect, then what opposes it or the ratio that it lacks, and what would settle it."""
     text, side = _verdict(comparison)
-    labels, effects = comparison.pair.labels, comparison.effects
-    if ratio := effects.partial_ratio:
+    labels, effects, opposition = comparison.pair.labels, comparison.effects, comparison.opposition
+    if opposition is Opposition.FAILURES:
+        text += f", yet {labels[comparison.main.leader]} fails more often"
+    ratio, is_opposed = effects.partial_ratio, opposition is Opposition.PARTIAL_RATIO
+    if ratio and (is_opposed or comparison.main.effect == "superiority"):
         joint = ";"
-        if comparison.is_opposed:
+        if is_opposed:
             joint, side = ", but", ratio.leader
-        only_failures = (effects.positive == effects.solved).all()
-        which = "that both solved" if only_failures else "where both have positive values"
+        which = "that both solved" if len(ratio.paired.a) == effects.solved.sum() else "where both have a plain ratio"
         claim = _claim(comparison, ratio, side).of(labels[side])
         text += f"{joint} on the {count(len(ratio.paired.a), 'instance')} {which}, {claim}"
     more = comparison.more_pairs_needed() if comparison.verdict is Verdict.UNDECIDED else None
     if more:
-        text += f"; about {count(float(f'{more:.2g}'), *_MORE[comparison.unit.kind])} would settle it"
+        units = count(float(f"{more:.2g}"), *_MORE[comparison.unit.kind])
+        text += f"; with `run --until-decided`, about {units} would settle it"
     return text
 
 
@@ -73,8 +88,8 @@ def name_of_test(contrast: Contrast) -> str:
     how = contrast.evidence.how
     if contrast.test == ANYTIME:
         return how
-    if contrast.test == "welch":
-        return _TESTS["welch"]
+    if contrast.test in ("welch", "brunner-munzel"):
+        return _TESTS[contrast.test]
     return f"exact {_TESTS[contrast.test]}" if how == "exact" else f"{_TESTS[contrast.test]} ({how})"
 
 
@@ -86,46 +101,54 @@ def _verdict(comparison: Comparison) -> tuple[str, Side]:
     if winner is not None:
         claim = _claim(comparison, main, winner).of_the_winner
         joint = ":"
-        if Side.ahead_by(main.paired.estimate) is not winner:
+        if Side.ahead_by(main.estimate) is not winner:
             joint = f" by the {_TESTS.get(main.test, main.evidence.how)}, but with"
         return f"{labels[winner]} beats {labels[winner.other]} {where}{joint} {claim}", winner
     opening, contrast = f"undecided between {both} {where}", main
     if comparison.verdict is Verdict.EQUIVALENT and margin and comparison.margin_contrast:
         opening, contrast = f"{both} are equivalent {where}, within {margin.text}", comparison.margin_contrast
-    side = Side.ahead_by(contrast.paired.estimate)
+    side = Side.ahead_by(contrast.estimate)
     return f"{opening}: {_claim(comparison, contrast, side).of(labels[side])}", side
 
 
 def _claim(comparison: Comparison, contrast: Contrast, side: Side) -> _Claim:
     alternative = comparison.testing.alternative if contrast is comparison.main else "two-sided"
     level = confidence_level(comparison.alpha)
-    estimate = side.sign * contrast.paired.estimate
-    ends = [side.sign * end for end in contrast.interval(comparison.alpha, alternative)]
-    show: Callable[[float], str] = number if contrast.effect == "difference" else percent
+    estimate = side.sign * contrast.estimate
+    costs = [side.sign * end for end in contrast.interval(comparison.alpha, alternative)]
     if contrast.effect == "superiority":
-        verb, text = "wins", f"{percent(0.5 - estimate)} of run pairs"
-        ends = [0.5 - end for end in ends]
+        change = _Change(lambda cost: 0.5 - cost, percent)
+        verb, text = "wins", f"{change.text(estimate)} of run pairs"
     else:
-        verb, noun = "has", values.noun(comparison.values)
-        word, (size, *shown_ends) = _change(contrast, [estimate, *ends])
-        text = f"{show(size)} {word} {noun}" if estimate else f"the same {noun} on average"
-        if not any(map(math.isfinite, ends)):
+        verb, noun = "has", values.noun(contrast.values)
+        word, change = _word_for(estimate, contrast), _change_like(estimate, contrast)
+        if math.isinf(estimate):
+            zero = side if (estimate < 0) == (contrast.values.growth > 0) else side.other
+            return _Claim(verb, f"{word} {noun} (that of {comparison.pair.labels[zero]} is 0 in every run)")
+        text = f"{change.text(estimate)} {word} {noun}" if estimate else f"the same {noun} on average"
+        if not any(map(math.isfinite, costs)):
             return _Claim(verb, f"{text} (too few pairs for a {level} interval)")
-        ends = shown_ends
+    ends = list(map(change.size, costs))
     if alternative == "two-sided":
-        return _Claim(verb, f"{text} ({level} interval {' to '.join(map(show, sorted(ends)))})")
+        return _Claim(verb, f"{text} ({level} interval {' to '.join(map(change.show, sorted(ends)))})")
     bound, open_end = reversed(ends) if alternative == "better" else ends
-    return _Claim(verb, f"{text} (one-sided {level} bound: at {'least' if bound < open_end else 'most'} {show(bound)})")
+    limit = f"at {'least' if bound < open_end else 'most'} {change.show(bound)}"
+    return _Claim(verb, f"{text} (one-sided {level} bound: {limit})")
 
 
-def _change(contrast: Contrast, costs: list[float]) -> tuple[str, list[float]]:
-    """Differences of costs as changes of the value, counted in the direction of the first, and the word for that."""
-    is_better, is_maximised = costs[0] <= 0, contrast.direction < 0
-    changes = [-cost for cost in costs] if is_maximised else costs
-    if contrast.effect == "ratio":
-        changes = [contrast.shown(change) - 1 for change in changes]
-    rises = is_better == is_maximised
-    word = "higher" if rises else "lower"
-    if not contrast.direction:
-        word = "better" if is_better else "worse"
-    return word, changes if rises else [-change for change in changes]
+def _word_for(cost: float, contrast: Contrast) -> str:
+    is_better, direction = cost <= 0, contrast.values.direction
+    if not direction:
+        return "better" if is_better else "worse"
+    return "lower" if is_better == (direction > 0) else "higher"
+
+
+def _change_like(estimate: float, contrast: Contrast) -> _Change:
+    """Changes are counted in the direction of the estimate. A large ratio is a factor, and a small one a percentage."""
+    sign = -1 if estimate <= 0 else 1
+    if contrast.effect == "difference":
+        return _Change(lambda cost: sign * cost + 0.0, number)
+    if abs(estimate) >= math.log(_LARGE_RATIO):
+        return _Change(lambda cost: contrast.shown(sign * cost), factor)
+    growth = contrast.values.growth or 1
+    return _Change(lambda cost: sign * growth * (contrast.shown(growth * cost) - 1) + 0.0, percent)

@@ -11,14 +11,13 @@ from incumbent_server.queries.columns import table_of_rows
 from incumbent_server.queries.comparing import gates
 from incumbent_server.queries.comparing.comparison import Comparison, compare_pairs
 from incumbent_server.queries.comparing.contrasts import wins_ties_losses
+from incumbent_server.queries.comparing.costs import costs_for
 from incumbent_server.queries.comparing.pairing import Pairing, choose_rivals, comparable
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values.layout import with_features
-from incumbent_server.values.normalising import normalised
-from incumbent_server.values.notes import Caveat, Note, NotedError
+from incumbent_server.values.notes import Note
 from incumbent_server.values.options import TestOptions
-from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values, final_values
 
 
@@ -55,12 +54,13 @@ class Comparisons:
 def compare(store: Store, snapshot: Snapshot, options: CompareOptions) -> Comparisons:
     selection, rivals = choose_rivals(snapshot, options, options.a, options.b)
     if options.require:
-        gates.check_finished(selection)
-    values = comparable_values(store, selection, options)
+        gates.check_runs(selection)
+    costs = costs_for(store.traces, final_values(store.traces, comparable(selection), options), options)
+    values = costs.values
     if options.testing.test == "fisher" and not values.measure.has_goal:
         raise InputError("--test fisher compares hits and misses, so it needs --target")
     pairing = Pairing(values, options)
-    comparisons = compare_pairs(values, pairing, rivals, options)
+    comparisons = compare_pairs(costs, pairing, rivals, options)
 
     has_mixed_hardware = any(each.pair.has_mixed_hardware(values.measure.clock) for each in comparisons)
     objections: list[Note] = []
@@ -68,6 +68,9 @@ def compare(store: Store, snapshot: Snapshot, options: CompareOptions) -> Compar
         if has_mixed_hardware:
             raise RefusedError("--require cannot judge times that were measured on different models of CPU")
         objections += filter(None, (gates.objection(each, options.require) for each in comparisons))
+    if options.require == "no-regression" and not objections:
+        for each in comparisons:
+            gates.check_can_fail(each)
     rows = [with_features(pairing.parts.values_in(each.pair.part), _row(each)) for each in comparisons]
     return Comparisons(
         table=table_of_rows(rows),
@@ -79,17 +82,6 @@ def compare(store: Store, snapshot: Snapshot, options: CompareOptions) -> Compar
     )
 
 
-def comparable_values(store: Store, selection: RunSet, options: TestOptions) -> Values:
-    """Ratios and ranks do not depend on a reference, so values are normalised only for a difference, and if asked."""
-    values = final_values(store.traces, comparable(selection), options, equal_budgets=True)
-    if options.testing.effect != "difference" or options.scaling.normalize is None:
-        return values
-    values = normalised(store.traces, values, options, "none")
-    if np.isnan(values.value).any():
-        raise NotedError(next(note for note in values.selection.notes if note.kind is Caveat.NO_RATIOS))
-    return values
-
-
 def _row(comparison: Comparison) -> dict[str, Any]:
     main, alpha = comparison.main, comparison.alpha
     low, high = sorted(map(main.shown, main.interval(alpha, comparison.testing.alternative)))
@@ -99,7 +91,7 @@ def _row(comparison: Comparison) -> dict[str, Any]:
         "a": a,
         "b": b,
         "effect": main.effect,
-        "estimate": main.shown(main.paired.estimate),
+        "estimate": main.shown(main.estimate),
         "low": low,
         "high": high,
         "test": main.test,
@@ -116,7 +108,7 @@ def _row(comparison: Comparison) -> dict[str, Any]:
         low, high = map(ratio.shown, ratio.interval(alpha))
         row |= {
             "solved": len(ratio.paired.a),
-            "ratio_solved": ratio.shown(ratio.paired.estimate),
+            "ratio_solved": ratio.shown(ratio.estimate),
             "low_solved": low,
             "high_solved": high,
             "p_solved": ratio.evidence.p("two-sided"),

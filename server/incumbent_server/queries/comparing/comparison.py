@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from incumbent_proto import limits
 from incumbent_proto.errors import InputError
 from incumbent_server.arrays import Flags
-from incumbent_server.queries.comparing.contrasts import Contrast, Side, has_repeats, wins_ties_losses
+from incumbent_server.queries.comparing.contrasts import Contrast, Side, has_repeats
+from incumbent_server.queries.comparing.costs import Costs
 from incumbent_server.queries.comparing.pairing import Pair, Pairing, Rivals
-from incumbent_server.queries.comparing.verdicts import Effects, Verdict, decide
-from incumbent_server.stats import design, permutation, ranks
+from incumbent_server.queries.comparing.verdicts import Effects, Opposition, Verdict, decide
+from incumbent_server.stats import design, rates, rotation
 from incumbent_server.stats.evidence import Effort, adjust
 from incumbent_server.stats.parametric import standard_deviation
 from incumbent_server.stats.permutation import EXACT_PAIRS
@@ -22,7 +24,12 @@ from incumbent_server.values.values import Values
 
 PAIRS_FOR_EQUIVALENCE = 30
 """Fewer pairs that mostly tie can hide a real loss. Twice as many are needed when looking early."""
+EXCESS_OF_FAILURES = 0.1
+"""Within a margin, one solver's rate of failures must be shown to be less than this above the other's."""
 MOST_ROWS = 100_000
+_PRICE_OF_LOOKING = 1.5
+_FEWEST_RUNS_IN_A_RACE = 12
+_FEWEST_RESAMPLES = 999
 _MOST_SUMS = 2e9
 
 
@@ -31,12 +38,15 @@ class Obstacle(Enum):
 
     NO_SIZE = auto()
     TOO_FEW_PAIRS = auto()
+    DISPUTED = auto()
     FAILS_MORE_OFTEN = auto()
+    CRASHES_MORE_OFTEN = auto()
+    MAY_FAIL_MORE_OFTEN = auto()
+    MAY_CRASH_MORE_OFTEN = auto()
 
 
 @dataclass(frozen=True)
 class Comparison:
-    values: Values
     effects: Effects
     main: Contrast
     testing: Testing
@@ -62,37 +72,49 @@ class Comparison:
     @property
     def tail(self) -> float:
         """How small a one-sided p-value must be to be significant."""
-        sides = self.main.evidence.sides(self.testing.alternative)
-        return self.alpha / sides / self.testing.correction_divisor(self.comparison_count)
+        return self._tail_of_one_row / self.testing.correction_divisor(self.comparison_count)
 
     @cached_property
     def verdict(self) -> Verdict:
+        is_significant = self.p_adjusted <= self.alpha and not self.is_unconfirmed
         return decide(
             self.main.leader,
-            is_significant=self.p_adjusted <= self.alpha,
-            is_opposed=self.is_opposed,
+            is_significant=is_significant,
+            is_opposed=is_significant and self.opposition is not None,
             is_equivalent=self.rules_out_loss(Side.A) and self.rules_out_loss(Side.B) and not self.obstacle,
         )
 
     @cached_property
-    def is_opposed(self) -> bool:
-        """Whether the main effect and the partial ratio are significant in opposite directions."""
-        return self.p <= self.alpha and self.effects.opposes(self.main.leader, self.alpha)
+    def is_unconfirmed(self) -> bool:
+        """Whether the p-value is significant only on assumptions that these runs do not bear out."""
+        if self.p_adjusted > self.alpha:
+            return False
+        return not (self.main.survives_shuffling(self.tail) and self.main.survives_skew(self._tail_of_one_row))
+
+    @cached_property
+    def opposition(self) -> Opposition | None:
+        """What stands against a lead that the main effect shows."""
+        return self.effects.opposition(self.main.leader, self.alpha) if self.p <= self.alpha else None
 
     @cached_property
     def margin_contrast(self) -> Contrast | None:
-        """The effect on which the margin is judged, over the instances that both solved."""
-        margin, effects = self.testing.margin, self.effects
-        if margin is None:
+        """The effect on which the margin is judged, over the instances where both have a value and not both failed."""
+        margin, effects, costs = self.testing.margin, self.effects, self.effects.costs
+        instances = effects.solved & effects.contested
+        if margin is None or not instances.any():
             return None
-        if self.main.effect == ("ratio" if margin.is_relative else "difference"):
-            return self.main
         if not margin.is_relative:
-            exists = effects.solved.any() and self.values.direction != 0
-            return effects.contrast("difference", effects.solved) if exists else None
+            if self.main.effect == "difference" and costs.values is costs.unnormalised and instances.all():
+                return self.main
+            return effects.unnormalised_difference(instances) if costs.unnormalised.direction else None
+        if costs.effect == "difference" and costs.values.direction and costs.values.scale.name != "gap":
+            return effects.ratio_of_means(instances)
+        if self.main.effect == "ratio" and instances.all():
+            return self.main
         # An instance without a ratio can be left out only where it hides no loss.
-        hides_a_loss = self.pair.of(effects.costs).only(effects.solved & ~effects.positive).instance_differences.any()
-        return effects.contrast("ratio", effects.positive) if effects.positive.any() and not hides_a_loss else None
+        hides_a_loss = self.pair.of(costs.values.cost).only(instances & ~effects.positive).instance_differences.any()
+        instances &= effects.positive
+        return effects.contrast("ratio", instances) if instances.any() and not hides_a_loss else None
 
     def rules_out_loss(self, side: Side) -> bool:
         """Whether the interval shows that this side does not lose by the margin or more."""
@@ -105,33 +127,35 @@ class Comparison:
     def missing_evidence(self) -> Note | None:
         """Why there is too little evidence to judge a margin on, if so."""
         needed = PAIRS_FOR_EQUIVALENCE * (2 if self.pair.selection.looks_early else 1)
-        if self.margin_contrast is None:
+        if self.effects.is_disputed:
+            return Note(Obstacle.DISPUTED)
+        if self.margin_contrast is None and self.effects.contested.any():
             return Note(Obstacle.NO_SIZE)
-        if self.margin_contrast.pairs < needed:
-            return Note(Obstacle.TOO_FEW_PAIRS, number=needed, counts=(self.margin_contrast.pairs,))
-        return None
+        pairs = self.margin_contrast.pairs if self.margin_contrast else 0
+        return Note(Obstacle.TOO_FEW_PAIRS, number=needed, counts=(pairs,)) if pairs < needed else None
 
     @cached_property
     def obstacle(self) -> Note | None:
         """Why the margin cannot show equivalence, if it cannot."""
-        if self.missing_evidence:
-            return self.missing_evidence
-        for side in Side:
-            if self.happens_more_often(self.values.failed, side):
-                return Note(Obstacle.FAILS_MORE_OFTEN, solvers=(self.pair.labels[side],))
+        found = (check(side) for check in (self.more_failures, self.unbounded_failures) for side in Side)
+        return self.missing_evidence or next(filter(None, found), None)
+
+    def more_failures(self, side: Side) -> Note | None:
+        """A note if this side is shown to crash, or to fail, at a higher rate."""
+        for kind, flags in self._mishaps(Obstacle.CRASHES_MORE_OFTEN, Obstacle.FAILS_MORE_OFTEN):
+            if self.effects.happens_more_often(flags, side, self.alpha):
+                return self._note_on(side, kind)
         return None
 
-    def happens_more_often(self, flags: Flags, side: Side) -> bool:
-        """The one-sided sign test on the instances where one solver is flagged more. For a suite, it is on runs."""
-        paired = self.pair.of(flags)
-        if not paired.instance_differences.any():
-            return False
-        if self.pair.is_suite:
-            evidence = permutation.shuffle_test(paired, self.effects.effort)
-        else:
-            fewer, _, more = wins_ties_losses(paired.instance_differences)
-            evidence = ranks.sign_test(fewer, more)
-        return (evidence.above if side is Side.A else evidence.below) <= self.alpha
+    def unbounded_failures(self, side: Side) -> Note | None:
+        """A note unless this side's excess of crashes, and of failures, is shown to be small."""
+        for kind, flags in self._mishaps(Obstacle.MAY_CRASH_MORE_OFTEN, Obstacle.MAY_FAIL_MORE_OFTEN):
+            flagged = self.effects.flagged(flags, side)
+            if not flagged.a.values.any():
+                continue
+            if rates.largest_excess(flagged, self.alpha, suite=self.pair.is_suite) >= EXCESS_OF_FAILURES:
+                return replace(self._note_on(side, kind), number=round(100 * EXCESS_OF_FAILURES))
+        return None
 
     @property
     def is_out_of_reach(self) -> bool:
@@ -145,36 +169,45 @@ class Comparison:
         return next(runs for runs in range(1, 99) if math.comb(2 * runs, runs) ** instances * self.tail >= 1)
 
     def more_pairs_needed(self) -> int | None:
-        """About how many more pairs would show an effect of the size seen, if one was seen."""
+        """About how many more pairs would show an effect of the size seen, by a test that allows for this look."""
         paired, pairs = self.main.paired, self.main.pairs
         points_the_wrong_way = self.testing.alternative == ("better" if paired.estimate > 0 else "worse")
-        if not paired.estimate or self.is_opposed or points_the_wrong_way:
+        if not paired.estimate or self.opposition or self.effects.is_disputed or points_the_wrong_way:
             return None
         if self.main.is_suite and has_repeats(paired):
             deviation = math.sqrt(float((paired.a.variances() + paired.b.variances()).mean()))
         else:
             deviation = standard_deviation(paired.differences)
-        needed = design.size_for_power(deviation, paired.estimate, self.tail)
-        if self.pair.selection.looks_early:
-            needed = max(math.ceil(1.5 * needed), 12)  # An anytime-valid test pays for the looks.
-        return max(needed, math.ceil(1.1 * pairs)) - pairs
+        needed = _PRICE_OF_LOOKING * design.size_for_power(deviation, paired.estimate, self.tail)
+        fewest = _FEWEST_RUNS_IN_A_RACE if self.main.is_suite else limits.PAIRS_TO_STOP_EARLY
+        return math.ceil(max(needed, fewest, 1.1 * pairs)) - pairs
+
+    @property
+    def _tail_of_one_row(self) -> float:
+        return self.alpha / self.main.evidence.sides(self.testing.alternative)
 
     @cached_property
     def _margin_interval(self) -> tuple[float, float]:
         contrast = self.margin_contrast
         return contrast.interval(self.alpha / self.comparison_count) if contrast else (-math.inf, math.inf)
 
+    def _mishaps(self, of_crashes: Obstacle, of_failures: Obstacle) -> list[tuple[Obstacle, Flags]]:
+        crashed, failed = self.pair.selection.runs.have("crashed"), self.effects.costs.values.failed
+        return [(of_crashes, crashed), (of_failures, failed)]
 
-def compare_pairs(values: Values, pairing: Pairing, rivals: Rivals, options: TestOptions) -> list[Comparison]:
+    def _note_on(self, side: Side, kind: Obstacle) -> Note:
+        return Note(kind, solvers=(self.pair.labels[side], self.pair.labels[side.other]))
+
+
+def compare_pairs(costs: Costs, pairing: Pairing, rivals: Rivals, options: TestOptions) -> list[Comparison]:
     """One comparison for each two solvers in each group, corrected together."""
     testing, alpha = options.testing, options.confidence.alpha
-    effort = _effort(values, pairing, rivals, options)
-    logs = values.scale.logs(values.value) * values.sign[values.selection.runs.instance]
-    effects = [Effects(pair, values.cost, logs, values.direction, effort) for pair in pairing.pairs(rivals)]
-    contrasts = [_main_contrast(each, values, testing) for each in effects]
+    effort = _effort(costs.values, pairing, rivals, options)
+    effects = [Effects(pair, costs, effort) for pair in pairing.pairs(rivals)]
+    contrasts = [_main_contrast(each, testing) for each in effects]
     adjusted = adjust(np.array([each.evidence.p(testing.alternative) for each in contrasts]), testing.correction)
     return [
-        Comparison(values, each, main, testing=testing, alpha=alpha, p_adjusted=p, comparison_count=len(effects))
+        Comparison(each, main, testing=testing, alpha=alpha, p_adjusted=p, comparison_count=len(effects))
         for each, main, p in zip(effects, contrasts, adjusted.tolist(), strict=True)
     ]
 
@@ -188,17 +221,20 @@ def _effort(values: Values, pairing: Pairing, rivals: Rivals, options: TestOptio
     if not values.selection.looks_early and units <= EXACT_PAIRS and rows * 2 ** (units / 2) > _MOST_SUMS:
         raise InputError(f"{rows:,} exact tests of {units:.0f} pairs are past the limit; try --baseline or --solvers")
     draws = max(options.confidence.resamples, math.ceil(20 * rows / options.confidence.alpha))
-    return Effort(draws, min(2e8, 1e9 / rows))
+    values_for_a_row = min(2e8, 1e9 / rows)
+    affordable = max(int(values_for_a_row / min(units, rotation.FEWEST_VALUES)), _FEWEST_RESAMPLES)
+    return Effort(draws, values_for_a_row, resamples=min(options.confidence.resamples, affordable))
 
 
-def _main_contrast(effects: Effects, values: Values, testing: Testing) -> Contrast:
+def _main_contrast(effects: Effects, testing: Testing) -> Contrast:
     a, b = effects.pair.labels
     effect, all_solved = testing.effect or effects.natural, effects.solved.all()
-    if effect == "ratio" and not effects.positive.all():
-        cause = "are zero or negative; try --shift" if all_solved else "are infinite, since runs failed"
+    if effect == "ratio" and not effects.exists(effect):
+        cause = "are zero or change sign; try --normalize error" if all_solved else "are infinite, since runs failed"
         raise InputError(f"there is no ratio of {a} and {b}: values {cause}. Superiority always exists")
-    if effect == "difference" and not (all_solved and values.direction):
+    if not effects.exists(effect):
         cause = "the instances have different senses" if all_solved else "runs failed"
         raise InputError(f"there is no difference of {a} and {b}: {cause}. Superiority always exists")
     contrast = effects.contrast(effect, test=testing.test)
-    return replace(contrast, misses=effects.pair.of(values.failed)) if testing.test == "fisher" else contrast
+    failed = effects.costs.values.failed
+    return replace(contrast, misses=effects.pair.of(failed)) if testing.test == "fisher" else contrast

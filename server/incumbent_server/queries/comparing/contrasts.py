@@ -1,21 +1,25 @@
 """One effect between two solvers, with its test and its interval."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
+from incumbent_proto import limits
 from incumbent_proto.errors import InputError
 from incumbent_server.arrays import Floats
-from incumbent_server.stats import parametric, permutation, ranks, sequential
+from incumbent_server.stats import bootstrap, parametric, permutation, ranks, sequential
 from incumbent_server.stats.evidence import Alternative, Effort, Evidence, Limits, Paired, unbounded
+from incumbent_server.stats.ratios import Linearised
 from incumbent_server.values.options import Effect
+from incumbent_server.values.values import Values
 
 ANYTIME = "anytime-valid"
 """The test that stands in for any other while runs may depend on their own results."""
 _LARGEST_EXPONENT = 700
+_VALUES_TO_CONFIRM = 3e6
 
 
 class Side(IntEnum):
@@ -39,17 +43,21 @@ class Side(IntEnum):
         return cls.A if difference <= 0 else cls.B
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Contrast:
-    """Every effect is a mean of a − b on its own scale, so below 0 a is better."""
+    """Every effect is tested as a mean of a − b on its own scale, so below 0 a is better."""
 
     effect: Effect
+    values: Values
+    """What it is an effect on."""
     paired: Paired
     test: str
+    is_named: bool = False
+    """Whether the user chose the test. Its p-value alone then decides."""
     is_suite: bool
     effort: Effort
-    direction: int
-    """The sign that turns a difference of costs into one of values."""
+    linearised: Linearised | None = None
+    """The effect's size, where that is not the mean of a − b itself."""
     misses: Paired | None = None
     """What Fisher's test counts."""
 
@@ -66,43 +74,115 @@ class Contrast:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self._run(self.test)
+        return self._run(self.paired)
+
+    @property
+    def estimate(self) -> float:
+        return (self.linearised or self.paired).estimate
+
+    @property
+    def is_on_runs(self) -> bool:
+        """Whether runs are the evidence. A suite has its instances instead if spreads matter, and cannot be had."""
+        return self.is_suite and (self.is_named or self.paired.has_equal_counts or has_repeats(self.paired))
 
     @property
     def pairs(self) -> int:
         """How many independent pairs the evidence rests on."""
         paired = self.paired
-        return int(np.minimum(paired.a.sizes, paired.b.sizes).sum()) if self.is_suite else len(paired.differences)
+        return int(np.minimum(paired.a.sizes, paired.b.sizes).sum()) if self.is_on_runs else len(paired.differences)
 
     @property
     def leader(self) -> Side:
         """Whom the test favours. A test on ranks or signs can favour the side that the estimate does not."""
+        if not self.is_named:
+            return Side.ahead_by(self.paired.estimate)
         return Side.A if self.evidence.below < self.evidence.above else Side.B
 
+    def survives_shuffling(self, tail: float) -> bool:
+        """Unequal numbers of runs skew the differences even between copies, which only shuffling allows for exactly."""
+        if self.is_named or self.paired.has_equal_counts or self.paired.is_separated:
+            return True
+        return (self._shuffled.below if self.leader is Side.A else self._shuffled.above) <= tail
+
+    def survives_skew(self, tail: float) -> bool:
+        """Flipping signs takes differences to be symmetric. Their interval does not, and must show the lead too."""
+        return not self._has_own_interval or self._nearest_to_no_effect(tail) is not None
+
     def interval(self, alpha: float, alternative: Alternative = "two-sided") -> tuple[float, float]:
-        low, high = self._limits(alpha / self.evidence.sides(alternative))
+        """It holds no effect unless the test shows one. A test on signs or ranks borrows the default test's."""
+        if self.evidence.limits is None:
+            test = default_test(self.paired, self.effect, is_suite=self.is_suite)
+            return replace(self, test=test, is_named=False).interval(alpha, alternative)
+        low, high = self._agreeing_limits(alpha / self.evidence.sides(alternative))
         edge = 0.5 if self.effect == "superiority" else math.inf
         if alternative == "better":
-            return -edge, high
+            return -edge, min(high, edge)
         if alternative == "worse":
-            return low, edge
-        return low, high
+            return max(low, -edge), edge
+        return max(low, -edge), min(high, edge)
 
     def shown(self, difference: float) -> float:
-        return as_effect(difference, self.effect, self.direction)
+        return as_effect(difference, self.effect, self.values.direction)
+
+    def _agreeing_limits(self, tail: float) -> tuple[float, float]:
+        evidence = self.evidence
+        low, high = self._limits(tail) if evidence.least <= tail or not self._has_own_interval else unbounded(tail)
+        is_shown = min(evidence.below, evidence.above) <= tail and self.survives_shuffling(tail)
+        if not (is_shown and self.survives_skew(tail)):
+            return min(low, 0), max(high, 0)
+        if low > 0 or high < 0:
+            return low, high
+        nearest = (self._nearest_to_no_effect(tail) or 0) if self._has_own_interval else 0
+        return (low, nearest) if self.leader is Side.A else (nearest, high)
+
+    @property
+    def _has_own_interval(self) -> bool:
+        """Whether the interval is a bootstrap's, and not the test inverted."""
+        is_default = self.test == "permutation" and not self.is_named
+        return is_default and not self.is_on_runs and self.effect != "superiority"
+
+    @cached_property
+    def _sized(self) -> Paired | None:
+        return self.paired if self.linearised is None else self.linearised.paired
 
     @cached_property
     def _limits(self) -> Limits:
-        """The test inverted. A test on signs or ranks says nothing about the effect, and borrows the default's."""
-        evidence = self.evidence if self.evidence.limits else self._run("permutation")
-        if self.effect == "superiority" and self.test != ANYTIME:
-            return evidence.agreeing(permutation.superiority_limits(self.paired, suite=self.is_suite))
-        return evidence.agreeing(evidence.limits or unbounded)
+        if self._sized is None:
+            return unbounded
+        if self._has_own_interval:
+            return bootstrap.mean_limits(self._sized.differences, self.effort.resamples)
+        if self.effect == "superiority" and self.test not in (ANYTIME, "brunner-munzel"):
+            return permutation.superiority_limits(self.paired, suite=self.is_on_runs)
+        evidence = self.evidence if self._sized is self.paired else self._run(self._sized)
+        return evidence.limits or unbounded
 
-    def _run(self, test: str) -> Evidence:
-        paired, differences = self.paired, self.paired.differences
-        match test:
-            case "permutation" if self.is_suite:
+    def _nearest_to_no_effect(self, tail: float) -> float | None:
+        """The end of an interval that shows the leader's gain, or None if the leader may not gain at all.
+
+        One huge gain widens an interval as one huge loss does. So gains also count as if none were above the typical
+        gain or the largest loss, which can only understate them.
+        """
+        sign = self.leader.sign
+        costs = sign * self.paired.differences
+        if self._sized is not None and (nearest := max(sign * end for end in self._limits(tail))) < 0:
+            return sign * nearest
+        if costs.max() <= 0:
+            return 0.0
+        if costs.min() >= 0:
+            return None
+        largest = max(costs.max(), -np.median(costs[costs < 0]))
+        _, nearest = bootstrap.mean_limits(np.maximum(costs, -largest), self.effort.resamples)(tail)
+        return sign * nearest if nearest < 0 else None
+
+    @cached_property
+    def _shuffled(self) -> Evidence:
+        effort = self.effort._replace(values=min(self.effort.values, _VALUES_TO_CONFIRM))
+        return permutation.shuffle_test(replace(self.paired, family=None), effort)
+
+    def _run(self, paired: Paired) -> Evidence:
+        differences = paired.differences
+        match self.test:
+            case "permutation" if self.is_on_runs:
                 return permutation.shuffle_test(paired, self.effort)
             case "permutation":
                 return permutation.flip_test(differences, paired.noise, self.effort)
@@ -111,7 +191,9 @@ class Contrast:
             case "bootstrap":
                 return parametric.bootstrap_class(paired, self.effort)
             case "welch":
-                return parametric.welch(paired)
+                return parametric.welch(paired) if self.is_named else parametric.welch_or_separation(paired)
+            case "brunner-munzel":
+                return parametric.brunner_munzel(paired)
             case "sign":
                 wins, ties, losses = wins_ties_losses(differences)
                 return ranks.sign_test(wins, losses, ties)
@@ -121,17 +203,20 @@ class Contrast:
                 return ranks.rank_sum_test(paired)
             case "fisher":
                 return ranks.fisher_test(self.misses or paired)
-        return anytime_evidence(differences, self.effect)
+        return anytime_evidence(differences, self.effect, is_suite=self.is_suite)
 
 
 def default_test(paired: Paired, effect: Effect, *, is_suite: bool) -> str:
     """Shuffling runs assumes equal spreads, which matters only where the solvers' numbers of runs differ."""
-    is_uneven = (paired.a.sizes != paired.b.sizes).any()
-    return "welch" if is_suite and is_uneven and has_repeats(paired) and effect != "superiority" else "permutation"
+    if not is_suite or paired.has_equal_counts or not has_repeats(paired):
+        return "permutation"
+    return "brunner-munzel" if effect == "superiority" else "welch"
 
 
-def anytime_evidence(differences: Floats, effect: Effect) -> Evidence:
-    return sequential.betting(differences) if effect == "superiority" else sequential.t_mixture(differences)
+def anytime_evidence(differences: Floats, effect: Effect, *, is_suite: bool) -> Evidence:
+    evidence = sequential.betting(differences) if effect == "superiority" else sequential.t_mixture(differences)
+    is_too_early = not is_suite and len(differences) < limits.PAIRS_TO_STOP_EARLY
+    return sequential.too_early(evidence.how) if is_too_early else evidence
 
 
 def as_effect(difference: float, effect: Effect, direction: int) -> float:

@@ -4,11 +4,13 @@ from enum import Enum, auto
 from typing import Literal
 
 from incumbent_proto.errors import RefusedError
+from incumbent_proto.text import count, listing
 from incumbent_server.queries.comparing.comparison import Comparison
 from incumbent_server.queries.comparing.contrasts import Side
 from incumbent_server.queries.comparing.verdicts import Verdict
+from incumbent_server.stats.design import fewest_pairs
 from incumbent_server.stats.evidence import Alternative
-from incumbent_server.values.notes import Note
+from incumbent_server.values.notes import Caveat, Note
 from incumbent_server.values.selection import RunSet, runs_not_made
 
 Requirement = Literal["better", "no-regression", "not-worse"]
@@ -18,61 +20,98 @@ class Objection(Enum):
     """Why a gate is not met. Its note names both solvers."""
 
     INVALID_RUN = auto()
+    FALSE_CLAIM = auto()
+    DISPUTED = auto()
     RIVAL_UNREAD = auto()
-    CRASHES_MORE_OFTEN = auto()
-    FAILS_MORE_OFTEN = auto()
     NOT_SHOWN_BETTER = auto()
     LOSS_NOT_RULED_OUT = auto()
     SHOWN_WORSE = auto()
 
 
-def check_finished(selection: RunSet) -> None:
+def check_runs(selection: RunSet) -> None:
+    """Refuse runs that are not those that the gate was meant for."""
     for label, version in zip(selection.labels, selection.versions, strict=True):
         if missing := runs_not_made(selection.snapshot, version):
             raise RefusedError(
                 f"--require needs a finished experiment, and {label} lacks {missing:,} planned runs; `run` it first"
             )
+    for note in selection.noted(Caveat.CUT_SHORT):
+        raise RefusedError(
+            f"--require would judge all runs at {listing(note.names)}, the shorter budget of {listing(note.solvers)}; "
+            "if that is meant, say so with --at, such as --at 100% for each instance's smallest budget"
+        )
 
 
 def objection(comparison: Comparison, requirement: Requirement) -> Note | None:
     """Why A does not pass the gate, or None if it does."""
-    kind = _objection_to_any_gate(comparison)
-    if kind is None and requirement == "not-worse" and comparison.missing_evidence:
-        return comparison.missing_evidence
-    kind = kind or _objection_to(requirement, comparison)
-    if kind is None:
-        return None
+    if kind := _objection_to_its_answers(comparison):
+        return Note(kind, solvers=comparison.pair.labels)
+    if note := comparison.more_failures(Side.A):
+        return note
+    if requirement == "better":
+        return _unless(comparison.verdict is Verdict.A_BETTER, Objection.NOT_SHOWN_BETTER, comparison)
+    if requirement == "no-regression":
+        return _unless(not _is_shown_worse(comparison), Objection.SHOWN_WORSE, comparison)
+    loss = _unless(comparison.rules_out_loss(Side.A), Objection.LOSS_NOT_RULED_OUT, comparison)
+    return comparison.missing_evidence or loss or comparison.unbounded_failures(Side.A)
+
+
+def check_can_fail(comparison: Comparison) -> None:
+    """Refuse to pass a solver for showing no loss, where not even losing everywhere would have shown one."""
+    main, contested = comparison.main, comparison.effects.contested
+    tail = _alpha_of_a_loss(comparison) / main.evidence.sides(_sides_of_a_loss(comparison))
+    a, b = comparison.pair.labels
+    if not contested.any():
+        raise RefusedError(f"--require no-regression cannot fail here, since every run of {a} and of {b} failed")
+    evidence = comparison.effects.contrast(main.effect, contested)
+    if evidence.evidence.least > tail * (1 + 1e-9):
+        ignored = "" if contested.all() else ", without those in which both failed,"
+        needed = "more" if comparison.pair.selection.looks_early or evidence.is_on_runs else fewest_pairs(tail)
+        raise RefusedError(
+            f"--require no-regression cannot fail here: {count(evidence.pairs, 'pair')} of {a} and {b}{ignored} can "
+            f"show no loss at --alpha {comparison.alpha:g}, which takes {needed}"
+        )
+
+
+def _unless(is_met: bool, kind: Objection, comparison: Comparison) -> Note | None:
     margin = comparison.testing.margin
-    return Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ())
+    return None if is_met else Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ())
 
 
-def _objection_to_any_gate(comparison: Comparison) -> Objection | None:
-    pair, runs = comparison.pair, comparison.values.selection.runs
-    if pair.of(runs.have("invalid")).a.values.any():
+def _objection_to_its_answers(comparison: Comparison) -> Objection | None:
+    """All of A's runs count here, also those that are no evidence for the verdict."""
+    pair, selection = comparison.pair, comparison.pair.selection
+    runs = selection.runs
+    is_own = selection.solver == selection.labels.index(pair.labels[Side.A])
+    if (runs.have("invalid") & is_own).any():
         return Objection.INVALID_RUN
+    if (runs.are("wrong") & is_own).any():
+        return Objection.FALSE_CLAIM
+    if comparison.effects.is_disputed:
+        return Objection.DISPUTED
     if pair.of(runs.unread).b.values.any():
         return Objection.RIVAL_UNREAD
-    if comparison.happens_more_often(runs.have("crashed"), Side.A):
-        return Objection.CRASHES_MORE_OFTEN
-    if comparison.happens_more_often(comparison.values.failed, Side.A):
-        return Objection.FAILS_MORE_OFTEN
     return None
 
 
-def _objection_to(requirement: Requirement, comparison: Comparison) -> Objection | None:
-    if requirement == "better":
-        return None if comparison.verdict is Verdict.A_BETTER else Objection.NOT_SHOWN_BETTER
-    if requirement == "not-worse":
-        return None if comparison.rules_out_loss(Side.A) else Objection.LOSS_NOT_RULED_OUT
-    return Objection.SHOWN_WORSE if _is_shown_worse(comparison) else None
-
-
 def _is_shown_worse(comparison: Comparison) -> bool:
-    """A loss on either effect counts, even where the other opposes it, unless it is within the margin."""
+    """A loss on either effect counts, even where the other opposes it, unless it is within the margin.
+
+    The p-value decides, since one outlier can stretch an interval over a loss that every other instance shows.
+    """
     if comparison.verdict in (Verdict.B_BETTER, Verdict.EQUIVALENT):
         return comparison.verdict is Verdict.B_BETTER
-    testing = comparison.testing
-    sides: Alternative = "two-sided" if testing.alternative == "two-sided" else "worse"
-    alpha = comparison.alpha / testing.correction_divisor(comparison.comparison_count)
-    contrasts = filter(None, (comparison.main, comparison.effects.partial_ratio))
-    return any(each.leader is Side.B and each.evidence.p(sides) <= alpha for each in contrasts)
+    sides, alpha = _sides_of_a_loss(comparison), _alpha_of_a_loss(comparison)
+    for contrast in filter(None, (comparison.main, comparison.effects.partial_ratio)):
+        is_significant = contrast.leader is Side.B and contrast.evidence.p(sides) <= alpha
+        if is_significant and contrast.survives_shuffling(alpha / contrast.evidence.sides(sides)):
+            return True
+    return False
+
+
+def _sides_of_a_loss(comparison: Comparison) -> Alternative:
+    return "two-sided" if comparison.testing.alternative == "two-sided" else "worse"
+
+
+def _alpha_of_a_loss(comparison: Comparison) -> float:
+    return comparison.alpha / comparison.testing.correction_divisor(comparison.comparison_count)

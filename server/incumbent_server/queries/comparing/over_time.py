@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from incumbent_proto.errors import InputError
 from incumbent_proto.text import count
-from incumbent_server.arrays import Floats, piecewise
 from incumbent_server.queries.columns import table_of_rows
-from incumbent_server.queries.comparing.contrasts import Side, anytime_evidence, as_effect
+from incumbent_server.queries.comparing.contrasts import Contrast, Side
+from incumbent_server.queries.comparing.costs import Costs, costs_for
 from incumbent_server.queries.comparing.pairing import Pair, Pairing, Rivals, choose_rivals, comparable
 from incumbent_server.queries.comparing.verdicts import Effects, Verdict, decide
 from incumbent_server.stats import bands
@@ -32,14 +32,14 @@ from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values, final_values
 
 _MOST_WORK = 2e11
-_EFFORT_AT_A_CUT = Effort(1999, 1e6)
-"""For the partial ratio, which is tested at each cut that failures have decided."""
+_EFFORT_AT_A_CUT = Effort(1999, 1e6, resamples=1999)
+"""For what must confirm a lead at one cut."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class OverTimeOptions(TestOptions):
     query = "compare --over-time"
-    leaves_out = (*MEASURE_OPTIONS, "par", "normalize", "test", "effect", "margin", "alternative")
+    leaves_out = (*MEASURE_OPTIONS, "par", "test", "effect", "margin", "alternative")
     hint = "it compares quality, by a test of its own"
     a: str | None = None
     b: str | None = None
@@ -93,9 +93,11 @@ def leads_over_time(
     final = final_values(store.traces, comparable(selection), options)
     if not final.measure.is_objective:
         raise InputError("the runs have no objectives to compare over time")
+    costs = costs_for(store.traces, final, options)
+    final = costs.values
     pairing = Pairing(final, options)
     curves = curves_of(store.traces, final, options, cuts)
-    judge = _Judge(curves, pairing, rivals, options)
+    judge = _Judge(curves, costs, pairing, rivals, options)
     contests = [judge.contest(pair, pairing.parts.values_in(pair.part)) for pair in pairing.pairs(rivals)]
     notes = [*final.selection.notes, *(note for each in contests for note in _doubts(each, judge.alpha, options))]
     return OverTime(
@@ -109,53 +111,49 @@ def leads_over_time(
     )
 
 
-def max_t_over_cuts(cuts: list[Effects], alpha: float, draws: int) -> bands.MaxT:
-    """Each cut is tested on its natural effect, and the error rate holds for all of them at once."""
-    pair = cuts[0].pair
-    paired = (cut.paired(cut.natural) for cut in cuts)
-    if pair.is_suite and not pair.selection.looks_early:
-        values = np.column_stack([np.concatenate([each.a.values, each.b.values]) for each in paired])
-        rows_a, rows_b = np.split(np.arange(len(values), dtype=float), [len(pair.a.values)])
-        return bands.shuffle_max_t(pair.a.like(rows_a), pair.b.like(rows_b), values, alpha, draws)
-    differences = np.array([each.differences for each in paired])
-    if not pair.selection.looks_early:
-        return bands.flip_max_t(differences.T, alpha, draws)
-    evidence = [anytime_evidence(each, cut.natural) for each, cut in zip(differences, cuts, strict=True)]
-    ends = np.array([each.limits(alpha / 2 / len(cuts)) for each in evidence if each.limits])
-    estimate = differences.mean(axis=1)
-    p = np.minimum([each.p("two-sided") * len(cuts) for each in evidence], 1)
-    return bands.MaxT(estimate, p, np.abs(ends - estimate[:, None]).max(axis=1))
+def max_t_over_cuts(contrasts: list[Contrast], pair: Pair, alpha: float, draws: int) -> bands.MaxT:
+    """The error rate holds for all cuts at once."""
+    if pair.selection.looks_early:
+        evidence = [each.evidence for each in contrasts]
+        ends = np.array([each.limits(alpha / 2 / len(contrasts)) for each in evidence if each.limits])
+        estimate = np.array([each.paired.estimate for each in contrasts])
+        p = np.minimum([each.p("two-sided") * len(contrasts) for each in evidence], 1)
+        return bands.MaxT(estimate, p, np.abs(ends - estimate[:, None]).max(axis=1))
+    if not contrasts[0].is_on_runs:
+        return bands.flip_max_t(np.array([each.paired.differences for each in contrasts]).T, alpha, draws)
+    values = np.column_stack([each.paired.pooled_costs for each in contrasts])
+    rows_a, rows_b = np.split(np.arange(len(values), dtype=float), [len(pair.a.values)])
+    return bands.shuffle_max_t(pair.a.like(rows_a), pair.b.like(rows_b), values, alpha, draws)
 
 
 class _Judge:
-    """Holds the curves as costs and as logarithms, and tests one pair after another on them."""
+    """Holds the costs at every cut, and tests one pair after another on them."""
 
-    def __init__(self, curves: ValueCurves, pairing: Pairing, rivals: Rivals, options: TestOptions) -> None:
-        final, confidence = curves.final, options.confidence
+    def __init__(
+        self, curves: ValueCurves, final: Costs, pairing: Pairing, rivals: Rivals, options: TestOptions
+    ) -> None:
+        confidence = options.confidence
         tests = len(rivals) * len(pairing.used_parts)
         self._overall_alpha = confidence.alpha
         self.alpha = confidence.alpha / options.testing.correction_divisor(tests)
         """For one pair."""
         self._draws = max(confidence.resamples, math.ceil(20 / self.alpha))
-        if len(rivals) * self._draws * curves.values.size / len(final.selection.labels) > _MOST_WORK:
+        if len(rivals) * self._draws * curves.raw.size / len(final.values.selection.labels) > _MOST_WORK:
             raise InputError(
                 f"testing {count(tests, 'pair')} at every cut is past the limit; name A and B, or use fewer --cuts"
             )
-        sign = final.sign[final.selection.runs.instance, None]
-        self._logs = piecewise(lambda values, signs: final.scale.logs(values) * signs, curves.values, sign)
-        self._costs: Floats = np.multiply(curves.values, sign, out=curves.values)  # The matrix can be large.
-        self._x, self._direction = curves.cuts.x, final.direction
+        self._costs = [final.with_raw(raw) for raw in curves.raw.T]
+        self._x = curves.cuts.x
 
     def contest(self, pair: Pair, group: dict[str, Any]) -> Contest:
-        cuts = [
-            Effects(pair, costs, logs, self._direction, _EFFORT_AT_A_CUT)
-            for costs, logs in zip(self._costs.T, self._logs.T, strict=True)
-        ]
-        tested = max_t_over_cuts(cuts, self.alpha, self._draws)
+        cuts = [Effects(pair, costs, _EFFORT_AT_A_CUT) for costs in self._costs]
+        contrasts = [cut.contrast(cut.natural) for cut in cuts]
+        tested = max_t_over_cuts(contrasts, pair, self.alpha, self._draws)
         rows, verdicts, is_opposed_somewhere = [], [], False
-        for x, cut, estimate, p, radius in zip(self._x, cuts, tested.estimate, tested.p, tested.radius, strict=True):
-            leader, is_significant = Side.ahead_by(estimate), p <= self.alpha
-            is_opposed = is_significant and cut.opposes(leader, self._overall_alpha)
+        for x, cut, contrast, p, radius in zip(self._x, cuts, contrasts, tested.p, tested.radius, strict=True):
+            leader = Side.ahead_by(contrast.paired.estimate)
+            is_significant = p <= self.alpha and self._is_confirmed(contrast, len(cuts))
+            is_opposed = is_significant and cut.opposition(leader, self._overall_alpha) is not None
             is_opposed_somewhere |= is_opposed
             verdicts.append(decide(leader, is_significant=is_significant, is_opposed=is_opposed))
             rows.append(
@@ -163,20 +161,33 @@ class _Judge:
                     "a": pair.labels[Side.A],
                     "b": pair.labels[Side.B],
                     "x": x,
-                    **_effect_columns(cut, estimate, radius),
+                    **_effect_columns(contrast, radius),
                     "p_adjusted": min(p * self._overall_alpha / self.alpha, 1),
                     "verdict": verdicts[-1].value,
                 }
             )
         return Contest(pair, group, rows, list(_leads(verdicts)), is_opposed_somewhere)
 
+    def _is_confirmed(self, contrast: Contrast, cuts: int) -> bool:
+        """As a final verdict is. With unequal numbers of runs, both tests must hold at the level that cuts share."""
+        tail = self._overall_alpha / 2
+        if contrast.paired.has_equal_counts or contrast.paired.is_separated:
+            return contrast.survives_skew(tail)
+        shared_tail = self.alpha / 2 / cuts
+        if contrast.is_on_runs:
+            return contrast.evidence.p("two-sided") <= 2 * shared_tail
+        return contrast.survives_shuffling(shared_tail) and contrast.survives_skew(tail)
 
-def _effect_columns(cut: Effects, estimate: float, radius: float) -> dict[str, Any]:
-    points = [estimate, estimate - radius, estimate + radius]
-    if cut.natural == "superiority":
-        points = np.clip([estimate, estimate + radius, estimate - radius], -0.5, 0.5).tolist()
-    shown, low, high = (as_effect(point, cut.natural, cut.direction) for point in points)
-    return {"effect": cut.natural, "estimate": shown, "low": low, "high": high}
+
+def _effect_columns(contrast: Contrast, radius: float) -> dict[str, Any]:
+    estimate = contrast.estimate
+    if contrast.linearised:
+        radius *= contrast.linearised.slope
+    ends = [estimate - radius, estimate + radius] if math.isfinite(radius) else [-math.inf, math.inf]
+    if contrast.effect == "superiority":
+        ends = np.clip(ends, -0.5, 0.5).tolist()
+    low, high = sorted(map(contrast.shown, ends))
+    return {"effect": contrast.effect, "estimate": contrast.shown(estimate), "low": low, "high": high}
 
 
 def _leads(verdicts: list[Verdict]) -> Iterator[Lead]:

@@ -47,7 +47,7 @@ class Pair:
         a, b = (side.like(values[side.values.astype(int)].astype(float)) for side in (self.a, self.b))
         return Paired(a, b, self.family, logarithms)
 
-    def free_of(self, values: Floats, is_flawed: Callable[[Floats], Flags]) -> Flags:
+    def free_of(self, values: Floats | Flags, is_flawed: Callable[[Floats], Flags]) -> Flags:
         """The instances on which no run of either solver has a flawed value."""
         paired = self.of(values)
         a, b = (side.like(is_flawed(side.values).astype(float)).reduce(np.maximum) for side in (paired.a, paired.b))
@@ -93,7 +93,7 @@ class Pairing:
             instances, sizes = np.unique(self._runs.instance[runs], return_counts=True)
             sides.append(Groups.of_sizes(runs.astype(float), sizes))
         family = self._family[instances]
-        has_families = 1 < len(np.unique(family)) < len(family)
+        has_families = 1 < len(np.unique(family)) < len(family) and not self._is_suite
         return Pair(
             selection=self._selection,
             labels=(self._selection.labels[a], self._selection.labels[b]),

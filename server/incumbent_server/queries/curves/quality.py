@@ -1,6 +1,7 @@
 """The curves of quality over time: `progress` and `attainment`."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import axes
 from incumbent_server.values.curves import ValueCurves, curves_of
 from incumbent_server.values.layout import Layout, sum_by
-from incumbent_server.values.normalising import normalised
+from incumbent_server.values.normalising import for_averaging
 from incumbent_server.values.options import MEASURE_OPTIONS, Statistic
 from incumbent_server.values.parsing import read_by
 from incumbent_server.values.scales import Scale
@@ -23,16 +24,22 @@ LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttainmentOptions(CurveOptions):
-    query = "curves --kind attainment"
-    leaves_out = (*MEASURE_OPTIONS, "par")
-    hint = "it shows quality over time"
+class QualityOptions(CurveOptions):
+    leaves_out: ClassVar[tuple[str, ...]] = (*MEASURE_OPTIONS, "par")
     cuts: axes.WantedCuts = read_by(axes.parse_cuts, axes.POINTS)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProgressOptions(AttainmentOptions):
+class AttainmentOptions(QualityOptions):
+    query = "curves --kind attainment"
+    leaves_out = (*QualityOptions.leaves_out, "alpha", "resamples")
+    hint = "it shows quality over time, with no band"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgressOptions(QualityOptions):
     query = "curves --kind progress"
+    hint = "it shows quality over time"
     statistic: Statistic | None = None
 
 
@@ -59,16 +66,17 @@ def progress(store: Store, snapshot: Snapshot, options: ProgressOptions) -> Prog
     y, units = _average(layout, curves.values, statistic, scale)
     q1, q3 = _quantiles(layout, layout.unit_matrix(curves.values), 0.25, 0.75)
     low, high = q1, q3
-    if statistic != "median":
+    if statistic in ("geomean", "mean"):
         alpha, resamples = options.confidence.alpha, options.confidence.resamples
         layout.check_effort(resamples, len(cuts.x))
         radius = np.array([bands.mean_radii(each, alpha, resamples) for each in layout.split(units)])
         with np.errstate(invalid="ignore", over="ignore"):
-            low, high = scale.around(y, radius) if statistic == "geomean" else (y - radius, y + radius)
+            low, high = scale.around(y, radius, radius) if statistic == "geomean" else (y - radius, y + radius)
+    if scale.name == "error":
+        low = np.maximum(low, scale.least)
     columns = {"x": [cuts.x] * len(layout), "y": y, "low": low, "high": high, "q1": q1, "q3": q3}
-    if not np.isnan(cuts.cutter.runs.bound).all():
-        bound, _ = _average(layout, _scaled_bounds(cuts, scale), statistic, scale)
-        columns["bound"] = -bound if scale.name == "primal gap" else bound  # A gap has no sign of its own.
+    if not np.isnan(cuts.cutter.runs.bound).all() and scale.name != "error":  # No error is negative, as a bound's is.
+        columns["bound"], _ = _average(layout, _scaled_bounds(cuts, scale), statistic, scale)
     return ProgressCurves(lines_of(layout, options, columns), curves.final, cuts, statistic)
 
 
@@ -89,31 +97,33 @@ def attainment(store: Store, snapshot: Snapshot, options: AttainmentOptions) -> 
     return Attainment(lines_of(layout, options, columns), curves.final, curves.cuts)
 
 
-def _quality_curves(store: Store, snapshot: Snapshot, options: AttainmentOptions) -> ValueCurves:
+def _quality_curves(store: Store, snapshot: Snapshot, options: QualityOptions) -> ValueCurves:
     final = final_values(store.traces, runs_for(snapshot, options), options)
     if not final.measure.is_objective:
         raise InputError("the runs have no objectives; try --kind cactus, profile or ecdf")
-    return curves_of(store.traces, normalised(store.traces, final, options, "best"), options, options.cuts)
+    return curves_of(store.traces, for_averaging(store.traces, final, options, None), options, options.cuts)
 
 
 def _statistic(curves: ValueCurves, asked: Statistic | None) -> Statistic:
-    has_geomean = curves.final.scale.allows_logs(curves.values)
-    if asked == "iqm" or (asked == "geomean" and not has_geomean):
-        raise InputError("a curve's --statistic is mean, median or, for positive values, geomean")
-    return asked or ("geomean" if has_geomean else "mean")
+    natural = curves.final.natural_average
+    if asked == "geomean" and natural != "geomean":
+        raise InputError("these values have no geometric mean; try --normalize error, or another --statistic")
+    return asked or natural
 
 
 def _average(layout: Layout, values: Floats, statistic: Statistic, scale: Scale) -> tuple[Floats, Floats]:
     """Each row's curve, and each unit's on the scale on which they are averaged."""
     with np.errstate(invalid="ignore", over="ignore"):
         if statistic == "geomean":
-            values = piecewise(lambda rows: np.where(np.isinf(rows), rows, scale.logs(rows)), values)
+            values = piecewise(scale.logs, values)
         units = layout.unit_matrix(values)
         if statistic == "median":
             return _quantiles(layout, units, 0.5)[0], units
-        means = sum_by(layout.row_of_unit, units) / layout.units_in_row[:, None]
+        if statistic == "iqm":
+            return np.column_stack([describe.interquartile_means(layout.by_run(cut)) for cut in values.T]), units
+        means: Floats = sum_by(layout.row_of_unit, units) / layout.units_in_row[:, None]
         if statistic == "geomean":
-            means = np.where(np.isinf(means), means, np.exp(means) - scale.offset)
+            means = scale.from_logs(means)
     return means, units
 
 
@@ -121,7 +131,8 @@ def _scaled_bounds(cuts: axes.Cuts, scale: Scale) -> Floats:
     """Each run's dual bound at each cut. NaN until it has one."""
     cutter, instance = cuts.cutter, cuts.cutter.runs.instance[:, None]
     bounds = -cutter.costs_at(cutter.clock, cuts.times, "bound") * cutter.sign[instance]
-    return np.where(np.isinf(bounds), np.nan, scale.apply(bounds, instance))
+    has_none = np.isinf(bounds) | cutter.runs.are("wrong")[:, None]
+    return np.where(has_none, np.nan, scale.apply(bounds, instance))
 
 
 def _quantiles(layout: Layout, units: Floats, *shares: float) -> list[Floats]:

@@ -26,7 +26,8 @@ _BUDGETS_WITH_RESTARTS = 100
 @dataclass(frozen=True, kw_only=True)
 class ErtOptions(CurveOptions):
     query = "curves --kind ert"
-    leaves_out = (*NON_TARGET_MEASURE_OPTIONS, "par", "normalize", "shift", "ties")
+    leaves_out = (*NON_TARGET_MEASURE_OPTIONS, "par", "shift", "ties")
+    only_errors = True
     targets: tuple[Target, ...] = read_by(axes.parse_targets, ())
 
 
@@ -103,7 +104,9 @@ def _targets(store: Store, snapshot: Snapshot, options: ErtOptions) -> tuple[Cut
     selection = references.solvable(selection)
     selection = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
     cutter = Cutter(store.traces, selection, options.cutting)
-    return cutter, axes.targets_for(cutter, wanted, options.measuring)
+    return cutter, axes.targets_for(
+        cutter, wanted, options.measuring, as_distances=options.scaling.normalize == "error"
+    )
 
 
 def _pools(layout: Layout) -> Groups:

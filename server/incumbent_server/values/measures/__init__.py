@@ -12,18 +12,24 @@ from incumbent_server.values.measures.measure import Measure
 from incumbent_server.values.measures.quality import Quality
 from incumbent_server.values.measures.time_to_goal import TimeToGoal, goal_of
 from incumbent_server.values.options import Measuring, ValueOptions
-from incumbent_server.values.parsing import check_choice
+from incumbent_server.values.parsing import Given, check_choice
 from incumbent_server.values.selection import RunSet
 
 
-def measure_for(cache: TraceCache, selection: RunSet, options: ValueOptions, *, equal_budgets: bool = False) -> Measure:
+def measure_for(cache: TraceCache, selection: RunSet, options: ValueOptions) -> Measure:
     """The measure that the options ask for, on those of the runs that it can measure."""
     measuring = options.measuring
     check(measuring)
     default = Quality if goal_of(selection, measuring) is None else TimeToGoal
     kind = next((kind for kind in _kinds() if kind.is_asked_for(measuring)), default)
     cutter = Cutter(cache, kind.measurable(selection, measuring), options.cutting)
-    return kind(cutter, measuring, equal_budgets=equal_budgets)
+    return kind(cutter, measuring)
+
+
+def choices() -> list[Given]:
+    """The options that ask for each measure other than the objective."""
+    areas = [{"area": kind.option} for kind in _kinds() if issubclass(kind, Area)]
+    return [{"target": "0%"}, *areas]
 
 
 def check(options: Measuring) -> None:

@@ -29,7 +29,8 @@ class Area(Measure):
     def height(cost: Floats, reference: Floats) -> Floats:
         """The curve's height while a run has this cost. Before its first solution, the height is 1.
 
-        Both arguments are costs, so they are the negatives of objectives that are maximised.
+        Both arguments are costs, so they are the negatives of objectives that are maximised. No run beats the
+        reference.
         """
 
     @classmethod
@@ -52,11 +53,11 @@ class Area(Measure):
         return np.ones_like(self.cutter.sign)
 
     def notes(self) -> Iterator[Note]:
-        return references.notes_on_references(self.cutter.selection, self.options.tolerance)
+        return references.notes_on_references(self.cutter.selection, self.options.tolerance, to_record=True)
 
     def compute(self, cuts: Floats | None) -> Floats:
         cutter = self.cutter
-        best = references.best_costs(cutter.selection.snapshot)[cutter.runs.instance]
+        best = references.record_costs(cutter.selection.snapshot)[cutter.runs.instance]
         return np.column_stack([cutter.areas(cutter.clock, ends, self.height, best) for ends in self.ends(cuts).T])
 
     def ends(self, cuts: Floats | None) -> Floats:

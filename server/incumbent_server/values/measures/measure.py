@@ -48,7 +48,7 @@ Extent = AtCut | ToGoal | OverSpan
 
 
 class Measure(ABC):
-    """The only way from traces to numbers. Summaries, verdicts and curves all take their values from `at`.
+    """The only way from traces to numbers. Summaries, verdicts and curves all take their values from `compute`.
 
     Each module of this package is loaded, so a subclass that is in one is found by its `is_asked_for`. An option
     that chooses a measure is a field of `Measuring`, and is listed in `NON_TARGET_MEASURE_OPTIONS`.
@@ -63,9 +63,8 @@ class Measure(ABC):
     is_share: ClassVar[bool] = False
     """Whether values are on one scale for all instances, so that their plain mean is the natural average."""
 
-    def __init__(self, cutter: Cutter, options: Measuring, *, equal_budgets: bool) -> None:
-        """With `equal_budgets`, every run is held to its instance's smallest budget, so all misses cost the same."""
-        self.cutter, self.options, self.equal_budgets = cutter, options, equal_budgets
+    def __init__(self, cutter: Cutter, options: Measuring) -> None:
+        self.cutter, self.options = cutter, options
 
     @classmethod
     @abstractmethod
@@ -100,10 +99,6 @@ class Measure(ABC):
         `cutter.horizons`. A run with no value gets the worst, which is infinite.
         """
 
-    def at(self, cuts: Floats | None = None) -> Floats:
-        """The values of `compute`, raised to `--floor`."""
-        return floored(self.compute(cuts), self.options.floor)
-
     @property
     def clock(self) -> Clock | None:
         """The clock that the final values depend on, if any."""
@@ -113,8 +108,7 @@ class Measure(ABC):
     def failed(self) -> Flags:
         """The runs that count as failures: those with no solution at their cut."""
         cutter = self.cutter
-        costs = references.final_costs(cutter.runs, cutter.sign)
-        return np.isinf(cutter.cut_short(costs, cutter.clock, cutter.horizons(cutter.clock)))
+        return np.isinf(cutter.cut_short(cutter.final_costs(), cutter.clock, cutter.horizons(cutter.clock)))
 
     @property
     def spent(self) -> Floats | None:
@@ -124,8 +118,3 @@ class Measure(ABC):
     def notes(self) -> Iterator[Note]:
         """What an answer should say beside these values."""
         return iter(())
-
-
-def floored(values: Floats, floor: float | None) -> Floats:
-    """Smaller values are raised to the floor. No solution stays infinite, also where that is −∞."""
-    return values if floor is None else np.where(np.isinf(values), values, np.maximum(values, floor))

@@ -68,7 +68,7 @@ class Quality(Measure):
     def _final(self) -> _Final:
         """Without `--at`, the budgets on both clocks hold."""
         cutter = self.cutter
-        costs = references.final_costs(cutter.runs, cutter.sign)
+        costs = cutter.final_costs()
         limits: list[Amount | None] = []
         notes = []
         for clock in (cutter.clock,) if cutter.cut else CLOCKS:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from incumbent_proto.amounts import Target
-from incumbent_proto.statuses import PROOFS
+from incumbent_proto.errors import InputError
 from incumbent_server.arrays import Flags, Floats
 from incumbent_server.stats.describe import rounding
 from incumbent_server.values import references
@@ -20,8 +20,7 @@ def goal_of(selection: RunSet, options: Measuring) -> Goal | None:
     """Where an experiment has proofs but no objectives, the time to a proof is all that there is to measure."""
     if options.target is not None:
         return options.target
-    runs = selection.snapshot.runs
-    return Goal.of("optimal") if np.isnan(runs.objective).all() and runs.have(*PROOFS).any() else None
+    return Goal.of("optimal") if references.has_only_proofs(selection.snapshot) else None
 
 
 def target_costs(target: Target, best: Floats, sign: Floats, tolerance: float) -> Floats:
@@ -70,8 +69,6 @@ class TimeToGoal(Measure):
             yield from references.notes_on_proofs(cutter.selection)
         elif kind != "value":
             yield from references.notes_on_references(cutter.selection, self.options.tolerance)
-        if (self.failed & (self._limits > cutter.on_instance(np.fmin, self._limits))).any():
-            yield Note(Caveat.BUDGETS_DIFFER)
         if np.isnan(self.spent).any():
             yield Note(Caveat.MISSES_WITHOUT_LENGTH)
 
@@ -88,7 +85,7 @@ class TimeToGoal(Measure):
 
     @cached_property
     def _limits(self) -> Floats:
-        return self.cutter.limits(equal=self.equal_budgets)
+        return self.cutter.limits()
 
     @cached_property
     def _hits(self) -> Floats:
@@ -97,4 +94,7 @@ class TimeToGoal(Measure):
         if target.kind != "optimal":
             best = references.best_costs(cutter.selection.snapshot)
             costs = target_costs(target, best, cutter.sign, self.options.tolerance)[cutter.runs.instance, None]
+            if cutter.stops is not None and (costs[:, 0] < cutter.stops).all():
+                stop = references.stopping_target(cutter.selection.snapshot)
+                raise InputError(f"the runs stopped at the target {stop}, so only luck took any to {self._goal.text}")
         return cutter.hit_times(costs, self._limits)[:, 0]

@@ -1,0 +1,69 @@
+"""What stands against an answer. Its headline ends with this, since many read no further."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from incumbent_proto.text import count, listing
+from incumbent_server.arrays import Flags
+from incumbent_server.values.notes import Caveat, LeftOut, Tally
+from incumbent_server.values.selection import RunSet
+from incumbent_server.values.values import Values
+
+_MOST_SOLVERS = 4
+
+
+def against(values: Values, *, has_mixed_hardware: bool = False) -> str:
+    """Like "; but a failed in 12 of 40 runs". The misses of a target are in the hits, which a headline has already."""
+    selection = values.selection
+    reasons = [*_failures(selection, values.failed & (not values.measure.has_goal)), *_of_runs(selection)]
+    if has_mixed_hardware:
+        reasons.append("the runs were timed on different models of CPU")
+    return _joined(reasons)
+
+
+def against_curves(selection: RunSet) -> str:
+    """A curve shows its failures itself."""
+    return _joined(list(_of_runs(selection)))
+
+
+def _joined(reasons: list[str]) -> str:
+    return f"; but {'; and '.join(reasons)}" if reasons else ""
+
+
+def _failures(selection: RunSet, failed: Flags) -> Iterator[str]:
+    if failed.any():
+        yield _tally(selection, failed, "failed in")
+
+
+def _of_runs(selection: RunSet) -> Iterator[str]:
+    runs = selection.runs
+    kinds = {
+        "crashed in": runs.have("crashed"),
+        "gave wrong answers in": runs.answered_wrongly,
+        "could not be read in": runs.unread,
+    }
+    for what, flags in kinds.items():
+        if flags.any():
+            yield _tally(selection, flags, what)
+    for note in selection.noted(Caveat.DISPUTED):
+        yield f"runs contradict each other on {count(len(note.instances), 'instance')}"
+    for note in selection.noted(Caveat.TABLE_SUSPECT):
+        yield f"the best-known value is suspect on {count(len(note.instances), 'instance')}"
+    for note in selection.noted(Caveat.CUT_SHORT):
+        yield f"runs are cut at {listing(note.names)}, the shorter budget of {listing(note.solvers)}"
+    for note in selection.noted(LeftOut.NOT_RUN_BY_ALL):
+        yield f"it leaves out {count(len(note.instances), 'instance')} that not every solver has run"
+    for note in selection.noted(Tally.NOT_MADE):
+        yield f"{count(sum(note.counts), 'planned run is', 'planned runs are')} still to be made"
+    if selection.noted(Caveat.PLAN_RAISED):
+        yield "the plan was raised after results were in"
+
+
+def _tally(selection: RunSet, flags: Flags, what: str) -> str:
+    """Like "a failed in 12 of 40 runs and b in 1 of 40". Of many solvers it names those with the most."""
+    made, flagged = np.bincount(selection.solver), np.bincount(selection.solver, flags).astype(int)
+    first, *others = sorted(np.flatnonzero(flagged), key=lambda solver: -flagged[solver] / made[solver])
+    tallies = [f"{selection.labels[first]} {what} {flagged[first]:,} of {count(made[first], 'run')}"]
+    tallies += [f"{selection.labels[solver]} in {flagged[solver]:,} of {made[solver]:,}" for solver in others]
+    return listing(tallies, _MOST_SOLVERS)
