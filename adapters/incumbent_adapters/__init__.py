@@ -3,13 +3,27 @@
 from incumbent_adapters.plugins import (
     CommandSolver,
     Format,
+    NoSolutionError,
     Problem,
     Progress,
     PythonSolver,
     Reading,
     Result,
     Solver,
+    UnverifiableError,
     hook,
 )
 
-__all__ = ["CommandSolver", "Format", "Problem", "Progress", "PythonSolver", "Reading", "Result", "Solver", "hook"]
+__all__ = [
+    "CommandSolver",
+    "Format",
+    "NoSolutionError",
+    "Problem",
+    "Progress",
+    "PythonSolver",
+    "Reading",
+    "Result",
+    "Solver",
+    "UnverifiableError",
+    "hook",
+]

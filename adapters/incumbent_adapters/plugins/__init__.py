@@ -3,13 +3,14 @@
 from incumbent_adapters.plugins.format import Format, Reading, Result
 from incumbent_adapters.plugins.hooks import hook
 from incumbent_adapters.plugins.plugin import Plugin
-from incumbent_adapters.plugins.problem import Problem
+from incumbent_adapters.plugins.problem import NoSolutionError, Problem, UnverifiableError
 from incumbent_adapters.plugins.registry import Plugins
 from incumbent_adapters.plugins.solver import CommandSolver, Progress, PythonSolver, Solver
 
 __all__ = [
     "CommandSolver",
     "Format",
+    "NoSolutionError",
     "Plugin",
     "Plugins",
     "Problem",
@@ -18,5 +19,6 @@ __all__ = [
     "Reading",
     "Result",
     "Solver",
+    "UnverifiableError",
     "hook",
 ]

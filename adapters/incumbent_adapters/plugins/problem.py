@@ -9,6 +9,17 @@ from incumbent_adapters.plugins.plugin import Plugin
 from incumbent_proto.messages import Sense
 
 
+class UnverifiableError(ValueError):
+    """A solution could not be read or checked, for the reason given. Its run is unverified, and not invalid."""
+
+
+class NoSolutionError(UnverifiableError):
+    """What a solver handed over says that it has no solution. Its run is judged as if it had handed over nothing."""
+
+    def __init__(self, reason: str = "it says that there is no solution") -> None:
+        super().__init__(reason)
+
+
 class Problem(Plugin):
     """Reads, generates and verifies. Methods raise `ValueError` with the cause; a problem needs only those it has."""
 
@@ -46,6 +57,7 @@ class Problem(Plugin):
     def verify(self, data: Any, solution: Any) -> float | None:
         """Return the true objective of a solution: text in the field's format, or what a solver reported as JSON.
 
-        Raises `ValueError` if it is infeasible. None means that it cannot be checked.
+        Raises `ValueError` if it is infeasible, `UnverifiableError` if it cannot be read or checked, and
+        `NoSolutionError` if it says that there is none. None, or any other error, also leaves the run unverified.
         """
         return None

@@ -89,7 +89,10 @@ class CommandSolver(Solver):
         return None
 
     def solution(self, file: Path) -> str | None:
-        """Return what the program wrote to `{solution}`, in the field's format, or None if that is no solution."""
+        """Return what the program wrote to `{solution}`, in the field's format, or None if that is no solution.
+
+        An error leaves the run unverified.
+        """
         return file.read_text(errors="replace")
 
     def parse(self, line: str) -> Progress | None:

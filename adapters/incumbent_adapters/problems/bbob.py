@@ -1,5 +1,6 @@
 """The 24 noiseless BBOB functions (Hansen et al. 2009), through `ioh`. The objective is the distance to the optimum."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
@@ -7,6 +8,7 @@ from typing import Any
 
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
+from incumbent_adapters.problems.solution_numbers import numbers
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ class BbobProblem(Problem):
 
     def verify(self, data: Function, solution: Any) -> float:
         """A solution is a point."""
-        return data([float(x) for x in (solution.split() if isinstance(solution, str) else solution)])
+        point = numbers(solution)
+        if not all(map(math.isfinite, point)):
+            raise ValueError("a point's coordinates must be finite")
+        return data(point)
 
 
 @hook

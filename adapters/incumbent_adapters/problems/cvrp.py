@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Instance
-from incumbent_adapters import Problem, hook
+from incumbent_adapters import Problem, UnverifiableError, hook
 from incumbent_adapters.files import read_text, stem
-from incumbent_adapters.problems.tsplib import File, Graph, node_section, whole_numbers
+from incumbent_adapters.problems.solution_numbers import items_of, whole_numbers
+from incumbent_adapters.problems.tsplib import File, Graph, node_section
 
 _SECTIONS = {"NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DEMAND_SECTION", "DEPOT_SECTION", "DISPLAY_DATA_SECTION"}
 _OPTIONAL_KEYWORDS = {"DISTANCE": "max_duration", "SERVICE_TIME": "service_time", "VEHICLES": "vehicles"}
@@ -93,7 +94,10 @@ class CvrpProblem(Problem):
             solution = [
                 line.split() for line in re.findall(r"^\s*route\s*#?\s*\d+\s*:(.*)", solution, re.I | re.MULTILINE)
             ]
-        return data.cost([trip for route in solution for trip in _trips(whole_numbers(route))])
+            if not solution:
+                raise UnverifiableError("it has no line like `Route #1: 8 5 3`")
+        routes = [whole_numbers(route, "nodes") for route in items_of(solution)]
+        return data.cost([trip for route in routes for trip in _trips(route)])
 
 
 def _trips(route: list[int]) -> list[list[int]]:

@@ -11,6 +11,7 @@ from incumbent import Instance
 from incumbent_adapters import Problem, hook
 from incumbent_adapters.files import read_text
 from incumbent_adapters.problems import taillard
+from incumbent_adapters.problems.solution_numbers import items_of, numbers
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,9 @@ class JobShopProblem(Problem):
 
     def verify(self, data: JobShop, solution: Any) -> float:
         """A solution is the start time of every operation, job after job: as lists, or as numbers in text."""
-        rows = solution.split() if isinstance(solution, str) else solution
-        starts = [float(start) for row in rows for start in (row if isinstance(row, list) else [row])]
+        if not isinstance(solution, str):
+            solution = [start for row in items_of(solution) for start in (row if isinstance(row, list) else [row])]
+        starts = numbers(solution)
         size = sum(map(len, data.jobs))
         if len(starts) != size:
             raise ValueError(f"it has {len(starts)} start times for {size} operations")

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Instance
-from incumbent_adapters import Problem, hook
+from incumbent_adapters import NoSolutionError, Problem, hook
 from incumbent_adapters.files import read_text
+from incumbent_adapters.problems.solution_numbers import whole_numbers
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class MaxSatProblem(Problem):
             raise ValueError("a CNF file needs its header, `p cnf VARIABLES CLAUSES`")
         if has_negative_weight:
             raise ValueError("it has a negative weight")
-        clauses = hard + [clause for _, clause in soft]
-        highest = max((abs(literal) for clause in clauses for literal in clause), default=0)
+        highest = _highest_variable(hard + [clause for _, clause in soft])
         declared = int(header[2]) if header else 0
         return _described(Formula(max(declared, highest), hard, soft))
 
@@ -68,13 +68,7 @@ class MaxSatProblem(Problem):
 
     def verify(self, data: Formula, solution: Any) -> float:
         """A solution is a value for each variable, or the true literals: as a list, or as `v` lines."""
-        if isinstance(solution, str):
-            words = " ".join(re.findall(r"^v(.*)", solution, re.MULTILINE) or [solution]).split()
-            solution = list(words[0]) if len(words) == 1 and re.fullmatch("[01]+", words[0]) else words
-        numbers = [int(value) for value in solution]
-        if len(numbers) == data.variables and set(numbers) <= {0, 1}:
-            numbers = [variable if value else -variable for variable, value in enumerate(numbers, 1)]
-        true = set(numbers) - {0}
+        true = _true_literals(data, solution)
         for literal in true:
             if -literal in true:
                 raise ValueError(f"variable {abs(literal)} is both true and false")
@@ -82,6 +76,36 @@ class MaxSatProblem(Problem):
             if true.isdisjoint(clause):
                 raise ValueError(f"hard clause {index} is not satisfied")
         return sum(weight for weight, clause in data.soft if true.isdisjoint(clause))
+
+
+def _true_literals(formula: Formula, solution: Any) -> set[int]:
+    """The format of 2022 has no header, so a solver's values may end at the last variable that a clause uses."""
+    if isinstance(solution, str):
+        solution = _in_v_lines(solution, formula.variables)
+    numbers = whole_numbers(solution, "literals")
+    if set(numbers) <= {0, 1}:
+        used = _highest_variable([*formula.hard, *(clause for _, clause in formula.soft)])
+        if used <= len(numbers) <= formula.variables:
+            return {variable if value else -variable for variable, value in enumerate(numbers, 1)}
+        if numbers not in ([], [0], [1], [1, 0]):  # These are also lists of literals, which may end with 0.
+            raise ValueError(f"it has {len(numbers)} values for {formula.variables} variables")
+    return set(numbers) - {0}
+
+
+def _in_v_lines(text: str, variables: int) -> str:
+    """Return the model in a solver's output, with spaces between its values or literals."""
+    lines = [line.strip() for line in re.findall(r"^v(.*)", text, re.MULTILINE)]
+    if not lines and re.search(r"^s (UNSATISFIABLE|UNKNOWN)", text, re.MULTILINE):
+        raise NoSolutionError
+    lines = lines or [text.strip()]
+    bits = "".join(lines)
+    if re.fullmatch("[01]+", bits) and (len(lines) == 1 or len(bits) <= variables):
+        return " ".join(bits)
+    return " ".join(lines)
+
+
+def _highest_variable(clauses: list[list[int]]) -> int:
+    return max((abs(literal) for clause in clauses for literal in clause), default=0)
 
 
 def _header_and_rows(text: str) -> tuple[list[str], list[list[Any]]]:

@@ -1,6 +1,7 @@
 """MiniZinc models, alone or with data files."""
 
 import json
+import math
 import re
 import subprocess
 from collections.abc import Iterator
@@ -10,13 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Instance
-from incumbent_adapters import Problem, hook
+from incumbent_adapters import Problem, UnverifiableError, hook
 from incumbent_adapters.files import read_text
+from incumbent_adapters.problems.minizinc_assignments import OBJECTIVE, Assignments
 from incumbent_adapters.programs import output_of
 from incumbent_proto import scratch
 
 OUTPUT = ("--json-stream", "--output-mode", "dzn", "--output-objective")
-_OBJECTIVE = re.compile(r"^_objective = (\S+);\n?", re.MULTILINE)
+_ROUNDING = 1e-12
+"""How far printing may have moved a float, as a share of its size."""
+_SOLVER_TOLERANCE = 1e-5
+"""How far from a feasible value a solver's own tolerances may leave a float."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,9 @@ def messages(output: str) -> Iterator[dict[str, Any]]:
 def solution_in(message: dict[str, Any]) -> tuple[float, str]:
     """Return the objective and the assignments of a solution's message."""
     text = message["output"]["dzn"]
-    stated = _OBJECTIVE.search(text)
+    stated = OBJECTIVE.search(text)
     objective = float(stated[1]) if stated else 0.0
-    return objective, _OBJECTIVE.sub("", text)
+    return objective, OBJECTIVE.sub("", text)
 
 
 class MiniZincProblem(Problem):
@@ -81,25 +86,79 @@ class MiniZincProblem(Problem):
             Model(files, method), sense="max" if method == "max" else "min", features={"model": files[0].stem}
         )
 
-    def verify(self, data: Model, solution: Any) -> float | None:
+    def verify(self, data: Model, solution: Any) -> float:
         """A solution is assignments, as `.dzn` text or a dict. It is checked by solving the model with them fixed."""
+        assignments = Assignments.read(solution)
+        types = _declared_types(data)
+        assigned = {name: types[name] for name in assignments.names if name in types}
+        if not assigned:  # With nothing fixed, the check would solve the model in the solver's place.
+            raise UnverifiableError("it assigns no variable of the model")
         with scratch.folder() as folder:
-            file = folder / ("solution.dzn" if isinstance(solution, str) else "solution.json")
-            file.write_text(_OBJECTIVE.sub("", solution) if isinstance(solution, str) else json.dumps(solution))
-            if not solution:
-                return None
-            try:
-                said = {each["type"]: each for each in messages(output_of("minizinc", *OUTPUT, *data.files, file))}
-            except subprocess.TimeoutExpired:
-                return None
-        if "solution" in said:
-            return solution_in(said["solution"])[0]
-        if said.get("status", {}).get("status") == "UNSATISFIABLE":
+            objective = _solve(data, assignments.write(folder))
+            floats = {name: each for name, each in assigned.items() if each["type"] == "float"}
+            if objective is None and floats:
+                objective = _solve_near(data, assignments, floats, folder)
+        if objective is None:
             raise ValueError("it breaks a constraint of the model")
-        error = said.get("error", {})
-        if file.name in json.dumps(error):
-            raise ValueError(error["message"].strip())
+        return objective
+
+
+def _declared_types(model: Model) -> dict[str, dict[str, Any]]:
+    _, start, rest = _ask("--model-types-only", *model.files).partition('{"var_types"')
+    try:
+        return dict(json.JSONDecoder().raw_decode(start + rest)[0]["var_types"]["vars"])
+    except ValueError:
+        raise UnverifiableError("MiniZinc did not list the model's variables") from None
+
+
+def _solve_near(model: Model, assignments: Assignments, floats: dict[str, Any], folder: Path) -> float | None:
+    """Like `_solve`, but floats may move a little, since a printed float seldom meets an equation exactly."""
+    if any(each.get("optional") for each in floats.values()):
+        raise UnverifiableError("it does not hold exactly, and optional floats cannot be checked within their rounding")
+    dimensions = {name: each.get("dim", 0) for name, each in floats.items()}
+
+    def solve(width: float, step: float) -> float | None:
+        # Without a least step for improvements, Gecode would visit every float in the interval.
+        files = assignments.write_loosely(folder, dimensions, width)
+        return _solve(model, *files, "--solver", "gecode", "--fzn-flags", f"-step {step}")
+
+    objective = solve(_ROUNDING, step=1e-7)
+    if objective is None and solve(_SOLVER_TOLERANCE, step=1e30) is not None:
+        raise UnverifiableError(f"it is feasible only if its floats may move by up to {_SOLVER_TOLERANCE:g}")
+    return objective
+
+
+def _solve(model: Model, *arguments: object) -> float | None:
+    """Return the objective of the model with a solution's files, or None if they contradict it."""
+    # A solution may repeat a variable that the model defines. The flag makes that a constraint, and not an error.
+    output = _ask(*OUTPUT, "--allow-multiple-assignments", *model.files, *arguments)
+    said = {message["type"]: message for message in messages(output)}
+    if "solution" in said:
+        return solution_in(said["solution"])[0]
+    if said.get("status", {}).get("status") == "UNSATISFIABLE":
         return None
+    error = said.get("error", {}).get("message", "").strip()
+    if _is_wrong_length(error):
+        raise ValueError(error)
+    raise UnverifiableError(f"MiniZinc says: {error}" if error else "MiniZinc could not tell whether it is feasible")
+
+
+def _is_wrong_length(error: str) -> bool:
+    """An array of the right length may still be refused, for counting from another index than the model does."""
+    if error.startswith("mismatch in array dimensions"):
+        return True
+    if not error.startswith("Index set mismatch"):
+        return False
+    shapes = re.findall(r"\[((?:-?\d+\.\.-?\d+,? ?)+)\]", error)
+    ranges = [re.findall(r"(-?\d+)\.\.(-?\d+)", shape) for shape in shapes]
+    return len({math.prod(int(last) - int(first) + 1 for first, last in shape) for shape in ranges}) > 1
+
+
+def _ask(*arguments: object) -> str:
+    try:
+        return output_of("minizinc", *arguments)
+    except subprocess.TimeoutExpired as error:
+        raise UnverifiableError(f"MiniZinc did not finish checking it within {error.timeout:g} s") from None
 
 
 @hook

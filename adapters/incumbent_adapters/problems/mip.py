@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from incumbent import Instance
-from incumbent_adapters import Problem, hook
+from incumbent_adapters import NoSolutionError, Problem, UnverifiableError, hook
 from incumbent_adapters.files import check_packed, read_text, stem
+from incumbent_adapters.problems.mip_solutions import read_point
+from incumbent_adapters.problems.mip_verification import true_objective
 from incumbent_proto import scratch
 
-# The tolerances of MIPLIB 2017's solution checker.
-_LINEAR = 1e-5
-_INTEGRAL = 1e-4
 SWITCH = "__switch"
 """How the names of the variables that `portable` adds begin."""
 
@@ -95,8 +94,7 @@ class MipProblem(Problem):
             best = _solu(table).get(name, best)
         for beside in (path.with_name(f"{name}.sol{end}") for end in ("", ".gz")):
             if best is None and beside.exists():
-                stated = re.search(r"(?:=obj=|objective value\s*[:=]?)\s*(\S+)", read_text(beside), re.IGNORECASE)
-                best = float(stated[1]) if stated else self.verify(Mip(path), read_text(beside))
+                best = self._best_known(Mip(path), read_text(beside))
         return _described(Mip(path.absolute()), best)
 
     def generate(self, seed: int, items: int = 100, constraints: int = 5, tightness: float = 0.25) -> Instance:  # type: ignore[override]
@@ -117,54 +115,26 @@ class MipProblem(Problem):
         return ".lp", str(data.source)
 
     def verify(self, data: Mip, solution: Any) -> float:
-        """A solution is a list of values in the file's order, a dict by name, or lines `NAME VALUE`. The rest are 0."""
-        import numpy as np
-
-        highs = data.highs()
+        """A solution is a list of values in the file's order, a dict by name, or the text of a solver's file."""
+        try:
+            highs = data.highs()
+        except ValueError as error:
+            raise UnverifiableError(f"the model could not be read again: {error}") from None
         highs.ensureColwise()
-        lp = highs.getLp()
-        x = np.array(_in_order(solution, lp.col_names_), dtype=float)
-        if x.shape != (lp.num_col_,) or not np.isfinite(x).all():
-            raise ValueError(f"it must have a finite value for each of {lp.num_col_} variables")
-        _check_variables(lp, x)
-        _check_constraints(lp, x)
-        return math.fsum([lp.offset_, *(x * lp.col_cost_)])
+        return true_objective(highs.getLp(), solution)
 
-
-def _check_variables(lp: Any, x: Any) -> None:
-    import numpy as np
-
-    names = lp.col_names_
-    kinds = np.array([each.name for each in lp.integrality_] or ["kContinuous"] * len(x))
-    is_fractional = np.isin(kinds, ["kInteger", "kSemiInteger"]) & (np.abs(x - x.round()) > _INTEGRAL)
-    if is_fractional.any():
-        column = is_fractional.argmax()
-        raise ValueError(f"{names[column]} is {x[column]:g}, and must be whole")
-    is_off = np.isin(kinds, ["kSemiContinuous", "kSemiInteger"]) & (np.abs(x) <= _LINEAR)
-    tolerance = np.where(is_off, np.inf, _LINEAR * np.maximum(np.abs(x), 1))
-    _check_bounds(names, x, lower=lp.col_lower_, upper=lp.col_upper_, tolerance=tolerance)
-
-
-def _check_constraints(lp: Any, x: Any) -> None:
-    """A row's tolerance grows with its terms, since large terms that cancel leave large rounding errors."""
-    import numpy as np
-
-    matrix = lp.a_matrix_
-    terms = np.repeat(x, np.diff(matrix.start_)) * matrix.value_
-    rows = np.array(matrix.index_, dtype=int)
-    activity = np.bincount(rows, terms, lp.num_row_)
-    size = np.bincount(rows, np.abs(terms) / 2, lp.num_row_)
-    tolerance = _LINEAR * np.maximum(np.maximum(size, np.abs(activity)), 1)
-    _check_bounds(lp.row_names_, activity, lower=lp.row_lower_, upper=lp.row_upper_, tolerance=tolerance)
-
-
-def _check_bounds(names: list[str], values: Any, *, lower: Any, upper: Any, tolerance: Any) -> None:
-    import numpy as np
-
-    is_outside = np.maximum(np.subtract(lower, values), np.subtract(values, upper)) > tolerance
-    if is_outside.any():
-        place = is_outside.argmax()
-        raise ValueError(f"{names[place]} is {values[place]:g}, outside {lower[place]:g} to {upper[place]:g}")
+    def _best_known(self, mip: Mip, text: str) -> float | None:
+        """The objective that a solution file states. CBC's follows a dash, and may have the wrong sign."""
+        stated = re.search(r"(?:=obj=|(?<!- )objective value\s*[:=]?)\s*([-+.\d]\S*)", text, re.IGNORECASE)
+        try:
+            read_point(text)
+            return float(stated[1]) if stated else self.verify(mip, text)
+        except NoSolutionError:
+            return None
+        except UnverifiableError:
+            if stated:
+                return float(stated[1])
+            raise
 
 
 def _described(mip: Mip, best: float | None) -> Instance:
@@ -176,25 +146,6 @@ def _described(mip: Mip, best: float | None) -> Instance:
     features["integers"] = sum(each.name.endswith("Integer") for each in lp.integrality_)
     mip = replace(mip, semi_continuous=any("Semi" in each.name for each in lp.integrality_))
     return Instance(mip, best_known=best, features=features, sense="max" if lp.sense_.name == "kMaximize" else "min")
-
-
-def _in_order(solution: Any, names: list[str]) -> Any:
-    """Return a solution's values in the order of the model's variables."""
-    known = set(names)
-    if isinstance(solution, str):
-        rows = (line.split() for line in solution.splitlines())
-        headings = ("#", "=obj=", "objective", "solution")
-        solution = {
-            row[0]: row[1]
-            for row in rows
-            if len(row) > 1 and (row[0] in known or not row[0].lower().startswith(headings))
-        }
-    if not isinstance(solution, dict):
-        return solution
-    for name in solution:
-        if name not in known:
-            raise ValueError(f"there is no variable {name!r}")
-    return [solution.get(name, 0) for name in names]
 
 
 @cache

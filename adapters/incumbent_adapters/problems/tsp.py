@@ -7,7 +7,8 @@ from typing import Any
 from incumbent import Instance
 from incumbent_adapters import Problem, hook
 from incumbent_adapters.files import read_text, stem
-from incumbent_adapters.problems.tsplib import File, Graph, node_section, whole_numbers
+from incumbent_adapters.problems.solution_numbers import whole_numbers
+from incumbent_adapters.problems.tsplib import File, Graph, node_section
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,12 @@ class TspProblem(Problem):
     def verify(self, data: Tsp, solution: Any) -> float:
         """A solution is the nodes in order, from 0 or from 1: as a list, as numbers in text, or as a TSPLIB tour."""
         if isinstance(solution, str):
-            solution = File(solution).parts.get("TOUR_SECTION", solution).partition("-1")[0].split()
-        tour = whole_numbers(solution)
+            solution = File(solution).parts.get("TOUR_SECTION", solution).partition("-1")[0]
+        tour = whole_numbers(solution, "nodes")
         if len(tour) == data.size + 1 and tour[0] == tour[-1]:
             tour.pop()
+        if len(tour) == data.size + 1 and tour[0] == data.size and 0 in tour:  # Concorde writes the size first.
+            tour.pop(0)
         if 0 not in tour:
             tour = [node - 1 for node in tour]
         data.check(tour)

@@ -148,10 +148,3 @@ class File:
 
 def node_section(name: str, rows: Any) -> list[str]:
     return [name, *(" ".join(f"{number:.15g}" for number in (node, *row)) for node, row in enumerate(rows, 1))]
-
-
-def whole_numbers(values: Any) -> list[int]:
-    numbers = [int(value) for value in values]
-    if any(number != float(value) for number, value in zip(numbers, values, strict=True)):
-        raise ValueError("nodes must be whole numbers")
-    return numbers

@@ -84,14 +84,16 @@ def test_a_solver_that_lies_is_caught(project, bench):
         "honest": claims(6, [[0, 4], [0, 4]]),
         "liar": claims(5, [[0, 4], [0, 4]]),
         "overlap": claims(5, [[0, 3], [0, 4]]),
-        "garbage": claims(5, {"a": None}),
+        "short": claims(5, [[0, 4]]),
+        "garbage": claims(6, {"a": None}),
         "bare": claims(6, None),
         "file": {"command": f"sh {project.folder}/write.sh {{solution}}"},
     }
     instances = {"problem": "jobshop", "files": project.write("tiny.txt", PROBLEM.write(SHOP)[1])}
     exp = bench.run({"name": project.name, "instances": instances, "budget": {"seconds": 9}, "solvers": solvers})
     runs = by(exp.runs())
-    assert {name for name, run in runs.items() if run["status"] == "invalid"} == {"liar", "overlap", "garbage"}
+    assert {name for name, run in runs.items() if run["status"] == "invalid"} == {"liar", "overlap", "short"}
+    assert runs["garbage"]["reason"] == "its solution was not verified: it has {'a': None} where a list should be"
     assert {name for name, run in runs.items() if run["verified"]} == {"honest", "file"}
     assert runs["liar"]["reason"] == "it claimed 5, but its solution gives 6"
     assert {row["value"] for row in exp.sample(normalize="best").rows} == {1, float("inf")}

@@ -6,6 +6,7 @@ import pytest
 import vrplib
 from pytest import approx
 
+from incumbent_adapters import UnverifiableError
 from incumbent_adapters.files import stem
 from incumbent_adapters.problems.bbob import BbobProblem
 from incumbent_adapters.problems.cvrp import CvrpProblem
@@ -118,8 +119,9 @@ def test_solutions_are_verified(read, problem, name, text, feasible, infeasible)
     for objective, solutions in feasible.items():
         assert [problem.verify(data, solution) for solution in solutions] == [objective] * len(solutions)
     for solution in infeasible:
-        with pytest.raises(ValueError):
+        with pytest.raises(ValueError) as raised:
             problem.verify(data, solution)
+        assert not isinstance(raised.value, UnverifiableError)
 
 
 @pytest.mark.parametrize(

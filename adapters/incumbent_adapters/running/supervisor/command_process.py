@@ -12,7 +12,7 @@ from typing import Any
 
 from incumbent import Run
 from incumbent_adapters.experiment.pool import LoadedInstance
-from incumbent_adapters.plugins import CommandSolver, Problem, Progress
+from incumbent_adapters.plugins import CommandSolver, NoSolutionError, Problem, Progress
 from incumbent_adapters.running.supervisor.command_line import FileToWrite, fill_in, instance_file, placeholders_in
 from incumbent_adapters.running.supervisor.output import SolverOutput
 from incumbent_adapters.running.supervisor.referee import Limit, Referee
@@ -87,11 +87,19 @@ class CommandProcess:
             )
 
     def conclude(self) -> Testimony:
-        written = self._written_solution()
+        written = None
+        fault = ""
+        try:
+            written = self._written_solution()
+        except NoSolutionError:
+            pass
+        except Exception as error:  # An adapter may meet any bytes here, such as half a file.
+            fault = str(error) if isinstance(error, ValueError) else repr(error)
         return Testimony(
             ok_exit_codes=(*self._solver.ok_exit_codes, *self._solver.table.ok_exit_codes),
             unread=self._unread,
             written_solution=written,
+            written_fault=fault,
             previous_objective=self._previous_objective,
         )
 

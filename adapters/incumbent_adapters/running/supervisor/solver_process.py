@@ -28,6 +28,8 @@ class Testimony(NamedTuple):
     unread: str = ""
     """The reason, if some of what it reported could not be read."""
     written_solution: str | None = None
+    written_fault: str = ""
+    """The reason, if it wrote a solution that its adapter could not translate."""
     previous_objective: float | None = None
     """The objective that it announced before its best, to which a written solution may still belong."""
 
