@@ -46,24 +46,33 @@ class Highs(PythonSolver):
         status = highs.getModelStatus().name
         info = highs.getInfo()
         integer = info.mip_node_count >= 0
+        bound = None
+        if integer and status not in ("kInfeasible", "kUnbounded", "kUnboundedOrInfeasible"):
+            bound = info.mip_dual_bound
+        elif status == "kOptimal":
+            bound = info.objective_function_value
         if info.primal_solution_status == 2:  # Feasible.
-            run.report(
-                info.objective_function_value,
-                solution=highs.getSolution().col_value,
-                bound=info.mip_dual_bound if integer else None,
-            )
-        if status == "kUnboundedOrInfeasible":  # Without an objective, it can only be infeasible.
-            highs.clearCallbacks()
-            columns = highs.getNumCol()
-            highs.changeColsCost(columns, range(columns), [0.0] * columns)
-            highs.run()
-            status = highs.getModelStatus().name.replace("kOptimal", "kUnbounded")
+            run.report(info.objective_function_value, solution=highs.getSolution().col_value, bound=bound)
+        elif not status.endswith("Error"):
+            run.report(bound=bound)
+        if status == "kUnboundedOrInfeasible":
+            status = _unbounded_or_infeasible(highs, run)
         if status in ("kOptimal", "kInfeasible", "kUnbounded"):
             relative = highs.getOptionValue("mip_rel_gap")[1] if integer else 0
             absolute = highs.getOptionValue("mip_abs_gap")[1] if integer else 0
             run.report(status=status[1:].lower(), gap=relative, absolute_gap=absolute)
         elif status.endswith("Error"):
             raise RuntimeError(f"HiGHS ended with {status}")
+
+
+def _unbounded_or_infeasible(highs: Any, run: Run) -> str:
+    """Solve the model without its objective, in the time that is left. If it has any solution, it is unbounded."""
+    highs.clearCallbacks()
+    columns = highs.getNumCol()
+    highs.changeColsCost(columns, range(columns), [0.0] * columns)
+    _configure(highs, {"time_limit": run.seconds_left()})
+    highs.run()
+    return "kUnbounded" if highs.getInfo().primal_solution_status == 2 else str(highs.getModelStatus().name)
 
 
 def _configure(highs: Any, params: Mapping[str, Any]) -> None:

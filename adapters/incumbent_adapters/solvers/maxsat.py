@@ -12,7 +12,8 @@ from incumbent_adapters.problems.maxsat import Formula
 from incumbent_adapters.programs import output_of
 from incumbent_adapters.solvers.command import Command
 
-_PROOFS = {"OPTIMUM FOUND": "optimal", "UNSATISFIABLE": "infeasible"}
+_INITIAL_BOUND = re.compile(r"--opt-m\w*[= ]\w+,")
+"""How clasp is told to look only for models that cost at most so much."""
 
 
 class MaxSat(Command):
@@ -47,6 +48,9 @@ class MaxSat(Command):
         self._model: list[str] = []
         self._is_in_model = False
         self._has_answered = False
+        self._cost: float | None = None
+        written_out = re.sub(r"\{([\w-]+)\}", lambda name: str(params.get(name[1])), " ".join(self._words))
+        self._has_cutoff = bool(_INITIAL_BOUND.search(written_out))
         return self._words
 
     def rewrite(self, instance: Formula) -> tuple[str, str]:
@@ -57,10 +61,15 @@ class MaxSat(Command):
         kind, _, rest = line.strip().partition(" ")
         self._follow_model(kind, line.strip())
         if kind == "o":
-            return Progress(float(rest))
+            cost = float(rest)
+            self._cost = cost if self._cost is None else min(cost, self._cost)
+            return Progress(cost)
         if kind == "s":
             self._has_answered = True
-            return Progress(status=_PROOFS.get(rest.strip()))
+            if rest.strip() == "OPTIMUM FOUND":
+                return Progress(bound=self._cost, status="optimal")
+            if rest.strip() == "UNSATISFIABLE" and not self._has_cutoff:
+                return Progress(status="infeasible")
         return None
 
     def _follow_model(self, kind: str, line: str) -> None:

@@ -40,6 +40,7 @@ class MiniZinc(CommandSolver):
 
     def command(self, instance: Model, params: Mapping[str, Any], budget: Budget) -> list[str]:
         self._method = instance.method
+        self._objective: float | None = None
         words = ["minizinc", *self._flags(params)]
         if "-r" in self._backend["stdFlags"]:
             words += ["-r", "{seed}"]
@@ -53,11 +54,15 @@ class MiniZinc(CommandSolver):
         for message in messages(line):
             if message["type"] == "solution":
                 objective, solution = solution_in(message)
+                self._objective = objective
                 return Progress(objective, solution=solution, status="optimal" if self._method == "sat" else None)
             if message["type"] == "statistics":
                 return Progress(bound=message["statistics"].get("objectiveBound"))
             if message["type"] == "status":
-                return Progress(status=_PROOFS.get(message["status"]))
+                status = _PROOFS.get(message["status"])
+                # A MIP solver stops within a gap, and states its bound among its statistics.
+                is_exact = status == "optimal" and "mip" not in self._backend.get("tags", ())
+                return Progress(bound=self._objective if is_exact else None, status=status)
         return None
 
     def _flags(self, params: Mapping[str, Any]) -> list[str]:

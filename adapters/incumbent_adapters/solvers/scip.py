@@ -57,18 +57,25 @@ class Scip(PythonSolver):
         model.setParams(_settings_for(run) | params)
         model.optimizeNogil()
         status = model.getStatus()
-        if status == "inforunbd":  # Without an objective, it can only be infeasible.
+        if status == "inforunbd":
             listening = False
-            model.freeTransform()
-            model.setObjective(0)
-            model.optimizeNogil()
-            status = model.getStatus().replace("optimal", "unbounded")
-        elif model.getNSols() and status != "unbounded":
-            report_best()
+            status = _unbounded_or_infeasible(model, run)
+        elif status not in ("unbounded", "infeasible"):
+            if model.getNSols():
+                report_best()
             report_bound()
         if status in ("optimal", "gaplimit", "infeasible", "unbounded"):
             gap = abs(model.getPrimalbound() - model.getDualbound()) if status == "gaplimit" else 0
             run.report(status=status.replace("gaplimit", "optimal"), absolute_gap=gap)
+
+
+def _unbounded_or_infeasible(model: Any, run: Run) -> str:
+    """Solve the model without its objective, in the time that is left. If it has any solution, it is unbounded."""
+    model.freeTransform()
+    model.setObjective(0)
+    model.setParam("limits/time", run.seconds_left())
+    model.optimizeNogil()
+    return "unbounded" if model.getNSols() else str(model.getStatus())
 
 
 def _settings_for(run: Run) -> dict[str, Any]:

@@ -153,7 +153,8 @@ def test_any_maxsat_program_can_be_the_command(project, solve):
     )
     file = project.write("a.wcnf", "p wcnf 2 3 9\n9 1 2 0\n3 -1 0\n4 -2 0\n")
     (run,) = solve("maxsat", file, {"s": {"adapter": "maxsat", "command": f"sh {script} {{instance}}"}}).runs().rows
-    assert (run["status"], run["objective"], run["events"], run["verified"]) == ("optimal", 3, 2, True)
+    assert (run["status"], run["objective"], run["bound"], run["verified"]) == ("optimal", 3, 3, True)
+    assert run["events"] == 3, "two costs, and the bound that the proof gives"
 
 
 @pytest.mark.parametrize("between", ["*** Info : (clasp): Queueing signal", "c a remark", ""])
