@@ -13,3 +13,11 @@ def bayes_factor(x):
     by_delta = integrate.trapezoid(likelihood, log_sigma, axis=0)
     mixed = integrate.trapezoid(by_delta * stats.norm.pdf(delta, scale=10**-0.5), delta)
     return mixed / by_delta[len(delta) // 2]
+
+
+def weighted_t(x, resamples, rng):
+    """Student's t of resamples whose weights follow Beta(1/2, 3/2), each drawn and computed on its own."""
+    weights = rng.beta(0.5, 1.5, (resamples, len(x)))
+    means = np.average(np.broadcast_to(x, weights.shape), axis=1, weights=weights)
+    variances = np.average((x - means[:, None]) ** 2, axis=1, weights=weights)
+    return (means - x.mean()) / np.sqrt(variances / (len(x) - 1))

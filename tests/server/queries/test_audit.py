@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+import incumbent
 from incumbent_proto import pb
 from incumbent_proto.events import EVENT
 from support import column, record, trace
@@ -98,3 +99,16 @@ def test_a_claim_of_infeasibility_beside_a_solution_is_pointed_out(exp):
 def test_a_difference_is_tiny_by_the_margins_own_kind(exp, margin, is_tiny):
     record(exp, {"a": [100] * 12, "b": [120] * 12})
     assert ("tiny difference" in str(exp.audit(margin=margin))) == is_tiny
+
+
+@pytest.mark.parametrize("options", [{"baseline": "nope"}, {"at": "99s"}, {"normalize": "gap", "at": "5evals"}])
+def test_a_mistake_in_the_options_is_an_error_and_no_clean_bill(exp, options):
+    for solver in "ab":
+        trace(exp, solver, "i", [(1, 5)], budget="9s")
+    with pytest.raises(incumbent.InputError):
+        exp.audit(**options)
+
+
+def test_verdicts_that_cannot_be_checked_are_a_finding(exp):
+    answer = record(exp, {"a": [None, *GOOD[1:]], "b": BAD}).audit(effect="ratio")
+    assert column(answer, "check") == ["verdicts not checked"]

@@ -9,7 +9,7 @@ from scipy import stats
 import incumbent
 from incumbent_proto import pb
 from incumbent_proto.events import EVENT
-from support import column, only, record, trace
+from support import column, corpus, only, record, trace
 
 
 def compared(exp, a, b, **options):
@@ -49,7 +49,7 @@ def test_the_verdict_reads_in_the_direction_of_the_objective(new, sense, words):
 
 
 def test_ten_wins_of_ten_by_superiority(exp):
-    row = compared(exp, [-1] * 10, [0] * 10)
+    row = compared(exp, [-1] * 10, [0] * 10, effect="superiority")
     assert (row["effect"], row["estimate"], row["low"], row["high"]) == ("superiority", 1, approx(0.66, abs=0.005), 1)
 
 
@@ -217,7 +217,7 @@ T13 = {"a": [999] * 70 + [1100] * 30, "b": [1000] * 100}
 
 def test_one_zero_does_not_reverse_a_verdict(exp):
     answer = record(exp, {solver: [*values, 0] for solver, values in T13.items()}).compare("a", "b", require="better")
-    assert (only(answer)["verdict"], answer.method["met"]) == ("undecided", False)
+    assert (only(answer)["verdict"], answer.method["met"]) == ("b_better", False)
 
 
 def test_one_failure_does_not_reverse_a_lead_over_time(exp):
@@ -272,3 +272,57 @@ def test_the_name_of_the_objective_cannot_garble_a_verdict(bench, exp):
     bench.channel.call("Declare", pb.DeclareRequest(experiment=exp.name, objective="twins"))
     headline = record(exp, {"a": [10] * 8, "b": [20] * 8}).compare("b", "a").headline
     assert headline.startswith("a beats b on this class of instances: 50.0% lower twins (")
+
+
+def test_wilcoxons_test_is_on_the_differences_unless_ratios_are_asked_for(exp):
+    b = [10 + k for k in range(12)] + [1000 + k for k in range(12)] + [500] * 50
+    a = [value - 1 for value in b[:12]] + [value + 1 for value in b[12:24]] + b[24:]
+    row = compared(exp, a, b, test="wilcoxon")
+    assert (row["p"], row["verdict"]) == (stats.wilcoxon(a, b).pvalue, "undecided")
+    assert only(exp.compare(test="wilcoxon", effect="ratio"))["verdict"] == "a_better"
+
+
+def test_a_small_p_needs_the_interval_to_agree(exp):
+    """The flips take the differences to be symmetric, and three losses among many gains show that they are not."""
+    a, b = [98.0] * 57 + [110.0, 114.0, 118.0], [100.0] * 60
+    answer = record(exp, {"a": a, "b": b}).compare("a", "b")
+    row = only(answer)
+    assert (row["p"] < 0.05, row["low"] < 1 < row["high"], row["verdict"]) == (True, True, "undecided")
+    assert only(exp.compare(test="permutation"))["verdict"] == "a_better"
+    assert not exp.compare("b", "a", require="no-regression").method["met"]
+
+
+def test_one_huge_gain_does_not_undo_a_win(exp):
+    row = compared(exp, [99] * 28 + [100.1, 0.001], [100] * 30)
+    assert (row["verdict"], row["high"] < 1) == ("a_better", True)
+
+
+def test_a_headline_names_the_leading_group(exp):
+    record(exp, {"a": [1, 2] * 5, "b": [2, 1] * 5, "c": [3] * 10, "d": [4] * 10})
+    assert exp.compare().headline == (
+        "a and b lead on this class of instances, and none of them is shown to beat another; c and d are each beaten"
+    )
+
+
+def test_an_objective_named_like_a_verb_has_no_side_effect(bench, exp):
+    bench.channel.call("Declare", pb.DeclareRequest(experiment=exp.name, objective="wins"))
+    assert ": 50.0% lower wins (" in record(exp, {"a": [10] * 8, "b": [20] * 8}).compare().headline
+
+
+def test_ties_hold_in_every_query(exp):
+    for k in range(10):
+        trace(exp, "a", f"i{k}", [(1, 1000)], budget="9s", best_known=1000)
+        trace(exp, "b", f"i{k}", [(1, 1000.5)], budget="9s", best_known=1000)
+    assert column(exp.compare(ties=0.01), "ties") == [10]
+    assert column(exp.compare(ties=0.01, over_time=True, cuts="9s"), "verdict") == ["undecided"]
+    assert column(exp.curves(ties=0.01, cuts="9s"), "y") == [1, 1]
+
+
+def test_a_verdict_on_a_scenario_uses_the_fields_average(bench, name):
+    exp = bench.import_results(corpus("results/aslib/SAT11-HAND"), name)
+    figures = {row["solver"]: row["mean"] for row in exp.summary().rows}
+    a, b = (next(solver for solver in figures if solver.startswith(start)) for start in ("MPhaseSAT_", "SAT09ref"))
+    assert figures[b] == approx(25589.27, abs=0.005)
+    row = only(exp.compare(a, b))
+    assert (row["effect"], row["estimate"]) == ("difference", approx(figures[a] - figures[b]))
+    assert row["verdict"] != "a_better"

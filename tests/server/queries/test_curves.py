@@ -163,3 +163,17 @@ def test_ranks_name_groups_and_the_single_and_virtual_best(exp):
     ]
     assert by(answer)["a"]["group"] == by(answer)["b"]["group"] != by(answer)["c"]["group"]
     assert [answer.method[key] for key in ("single_best", "single_best_mean", "virtual_best_mean")] == ["b", 1.5, 1]
+
+
+def test_the_band_of_many_targets_is_about_as_narrow_as_a_bootstrap_over_instances(exp):
+    rng = np.random.default_rng(0)
+    levels, cuts = np.arange(50, 0, -1), np.array([1, 2, 4, 8])
+    times = np.exp(rng.normal(0, 0.4, (30, 1))) * np.geomspace(0.1, 30, 50)
+    for k, own in enumerate(times):
+        trace(exp, "s", f"i{k}", zip(own, levels, strict=True), budget="9s")
+    answer = exp.curves("ecdf", targets=",".join(map(str, levels)), cuts="1s,2s,4s,8s")
+    shares = (times[:, :, None] <= cuts).mean(axis=1)
+    resampled = shares[rng.integers(30, size=(20_000, 30))].mean(axis=1)
+    plain = np.ptp(np.quantile(resampled, [0.025, 0.975], axis=0), axis=0)
+    widths = np.subtract(column(answer, "high"), column(answer, "low"))
+    assert ((plain < widths) & (widths < 1.5 * plain)).all()

@@ -40,3 +40,12 @@ def test_unbalanced_variances_are_unbiased():
     samples = (np.repeat(rng.normal(scale=2, size=6), sizes) + rng.normal(size=21) for _ in range(4000))
     found = np.mean([variances(Groups.of_sizes(sample, sizes))[:2] for sample in samples], axis=0)
     assert found == approx([1, 4], rel=0.04)
+
+
+def test_families_are_sized_from_differences_that_are_paired_on_instances(exp):
+    rng = np.random.default_rng(0)
+    for k in range(60):
+        time = 10 ** rng.uniform(0, 2)
+        results = {solver: {f"i{k}": [time * rng.lognormal(0, 0.02)]} for solver in "ab"}
+        record(exp, results, features={"family": k % 12})
+    assert exp.plan(unit="family", difference="5%").method["instances_for_difference"] == 6

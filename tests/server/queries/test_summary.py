@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from oracles import weighted_t
 from support import INF, column, only, record, trace
 
 NINETEEN_RUNS = [1, 3, 4, 4, 4, 5, 6, 6, 6, 6, 7, 7, 9, 9, 9, 10, 11, 12, 14]
@@ -59,14 +60,15 @@ def test_maximising_ranks_the_highest_first_and_a_failure_last(new):
     assert [(row["solved"], row["geomean_solved"]) for row in rows] == [(1, 8), (1, 2), (1, 64)]
 
 
-def test_the_interval_is_the_symmetric_bootstrap_t(exp):
+def test_the_interval_is_the_hull_of_students_and_the_bootstrap_t(exp):
     rng = np.random.default_rng(0)
     x = rng.lognormal(size=25)
-    resamples = rng.choice(x, (200_000, 25))
-    t = abs(resamples.mean(axis=1) - x.mean()) / stats.sem(resamples, axis=1)
-    radius = max(np.quantile(t, 0.95), stats.t.ppf(0.975, 24)) * stats.sem(x)
+    low, high = np.quantile(weighted_t(x, 200_000, rng), [0.025, 0.975])
+    students = stats.t.ppf(0.975, 24)
+    assert -low > 1.1 * students > high, "the values are skewed enough to tell the two apart"
     row = plain(exp, list(np.exp(x)))
-    assert np.log([row["geomean"] / row["low"], row["high"] / row["geomean"]]) == approx([radius] * 2, rel=0.04)
+    reach = np.log([row["geomean"] / row["low"], row["high"] / row["geomean"]]) / stats.sem(x)
+    assert reach == approx([max(high, students), -low], rel=0.04)
 
 
 def test_the_order_of_recording_changes_nothing(new):
@@ -97,3 +99,23 @@ def test_the_wide_table_has_a_last_row_of_means(exp):
         ["j", 20, 22, 10, 20, 25],
         ["mean", 15, 16, 10, 15.5, 27.5],
     ]
+
+
+def test_one_outlier_among_near_ties_gives_an_interval_of_the_datas_size(exp):
+    row = plain(exp, [1, 1, 1.0001, 1.0001, 1.0002, 1.0003, 9], statistic="mean")
+    assert -1 < row["low"] < row["mean"] < row["high"] < 11
+
+
+def test_each_statistic_says_what_it_is_over(exp):
+    for k in range(9):
+        record(exp, {"s": {f"i{k}": [1 if k else 901]}}, features={"function": min(k, 1)})
+    answer = exp.summary(unit="function", statistic="median", normalize="none")
+    assert (only(answer)["median"], only(answer)["families"]) == (451, 2)
+    assert "over the means of families of instances, one for each function" in str(answer)
+
+
+def test_the_wide_tables_gap_is_the_objectives_under_any_measure(exp):
+    trace(exp, "a", "i", [(1, 104), (2, 102)], budget="9s", best_known=100)
+    trace(exp, "b", "i", [(4, 101)], budget="9s", best_known=100)
+    row = exp.summary(wide=True, columns="mean,gap", target="5%").rows[0]
+    assert [row[name] for name in ("a mean", "a gap", "b mean", "b gap")] == [1, 2, 4, 1]

@@ -16,7 +16,7 @@ from incumbent_server.stats import bootstrap, describe, parametric, permutation,
 from incumbent_server.stats.distributions import student_quantile
 from incumbent_server.stats.evidence import Effort, Paired, adjust
 from incumbent_server.stats.tails import of_flips, of_shuffles
-from oracles import bayes_factor
+from oracles import bayes_factor, weighted_t
 
 EFFORT = Effort(9999)
 TENTHS = st.integers(-4, 6).map(lambda n: Fraction(n, 10) + 1000)
@@ -174,8 +174,7 @@ def test_descriptions_of_groups_agree_with_numpy(lists, share):
 def test_resamples_have_the_distribution_of_plain_ones(n, penalty):
     rng = np.random.default_rng(n)
     x = np.append(rng.lognormal(sigma=1.5, size=n - 1), penalty)
-    drawn = rng.choice(x, (4000, n))
-    plain = abs(drawn.mean(axis=1) - x.mean()) / stats.sem(drawn, axis=1)
+    plain = weighted_t(x, 4000, rng)
     assert stats.ks_2samp(bootstrap.studentised(*bootstrap.resample(x, 9999)), plain).statistic < 0.035
 
 
@@ -230,11 +229,10 @@ def test_rows_of_ties_do_not_change_friedmans_p():
 
 @pytest.mark.parametrize("n", [199, 200, 1009, 60_000])
 @pytest.mark.parametrize("outlier", [1, 1e-9, 1e9])
-def test_a_resample_without_the_only_other_value_has_no_variance(n, outlier):
-    means, errors = bootstrap.resample(np.append(np.zeros(n - 1), outlier), 9999)
-    drawn = np.round(means * n / outlier + 1)
-    assert errors == approx(outlier**2 * drawn * (n - drawn) / n**2 / (n - 1), rel=1e-6, abs=0)
-    assert [np.mean(drawn == k) for k in range(4)] == approx(stats.binom.pmf(range(4), n, 1 / n), abs=0.02)
+def test_one_value_among_ties_gives_at_most_thrice_students_interval(n, outlier):
+    x = np.append(np.zeros(n - 1), outlier)
+    students = stats.t.ppf(0.975, n - 1) * stats.sem(x)
+    assert bootstrap.mean_reach(x, 0.05, 9999) == approx((students, 3 * students), rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("n", [6, 9, 40, 1001])

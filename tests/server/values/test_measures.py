@@ -49,10 +49,12 @@ def test_cutting_agrees_with_a_plain_loop(new, sense, clock):
         expected = [min((t for t, value in events if sign * value <= cost), default=180) for events in traces.values()]
         assert column(exp.sample(target=sign * cost, par=3), "value") == expected
     costs = np.array([[best(events, t) for t in range(60)] for events in traces.values()])
+    record = np.minimum(costs[:, -1:], 10)  # Some runs beat the best-known value.
     with np.errstate(invalid="ignore"):
-        gaps = np.where((costs < 0) | np.isinf(costs), 1, abs(costs - 10) / np.maximum(costs, 10))
+        gaps = np.where(costs == record, 0, (costs - record) / np.maximum(abs(costs), abs(record)))
+    gaps[(np.sign(costs) != np.sign(record)) | np.isinf(costs)] = 1
     assert column(exp.sample(area="primal"), "value") == approx(gaps.sum(axis=1))
-    heights = 1 - (np.log10(np.clip(costs - 10, 1e-8, 1e8)) + 8) / 16
+    heights = 1 - (np.log10(np.clip(costs - record, 1e-8, 1e8)) + 8) / 16
     assert column(exp.sample(area="aocc"), "value") == approx(heights.mean(axis=1))
 
 

@@ -13,9 +13,12 @@ from support import only, record, trace
 @pytest.mark.parametrize(
     ("query", "options", "message"),
     [
-        ("compare", {"statistic": "median"}, "compare takes no --statistic"),
+        ("compare", {"statistic": "median", "effect": "ratio"}, "--statistic would change nothing"),
+        ("summary", {"par": 10}, "--par would change nothing"),
+        ("summary", {"target": 1, "ties": 0.1}, "--ties would change nothing"),
+        ("rank", {"baseline": "a"}, "--baseline would change nothing"),
         ("compare", {"over_time": True, "margin": "1%"}, "compare --over-time takes no --margin"),
-        ("curves", {"kind": "profile", "normalize": "gap"}, "curves --kind profile takes no --normalize"),
+        ("curves", {"kind": "profile", "normalize": "gap"}, "--normalize would change nothing"),
         ("curves", {"kind": "ecdf", "ties": 0.1}, "curves --kind ecdf takes no --ties"),
         ("curves", {"targets": "coco"}, "--targets is for --kind ert and ecdf"),
         ("summary", {"wide": True, "alpha": 0.1}, "summary --wide takes no --alpha"),

@@ -1,6 +1,9 @@
+import numpy as np
+import pytest
 from pytest import approx
+from scipy import stats
 
-from support import by, column, only, record
+from support import by, column, only, record, trace
 
 
 def test_the_geometric_mean_does_not_depend_on_the_baseline(exp):
@@ -14,13 +17,110 @@ def test_the_geometric_mean_does_not_depend_on_the_baseline(exp):
     assert only(exp.summary(normalize="A1", solvers="A2"))["median"] == 2
 
 
-def test_values_that_are_not_positive_fall_back_to_the_primal_gap(exp):
-    answer = record(exp, {"a": [-50], "b": [0]}, best_known=-50).summary()
-    assert (column(answer, "geomean"), column(answer, "mean")) == ([None, None], [0, 1])
+def test_values_that_change_sign_are_errors(exp):
+    answer = record(exp, {"a": [-50], "b": [7]}, best_known=-50).summary()
+    assert column(answer, "geomean") == [0, 57]
     assert "NaN" not in answer.to_json()
-    assert "primal gap" in answer.notes[0]
+    assert "errors instead" in answer.notes[0]
     assert column(exp.summary(normalize="best"), "mean") == [None, None]
-    assert column(exp.summary(normalize="gap"), "mean") == [0, 100]
+    assert column(exp.summary(normalize="gap"), "mean") == approx([0, 114])
+
+
+@pytest.mark.parametrize("sense", ["min", "max"])
+def test_a_best_known_value_of_zero_gives_errors_on_a_log_scale(new, sense):
+    exp, sign = new(sense), 1 if sense == "min" else -1
+    for k in range(12):
+        for solver, error in (("fine", 1e-7), ("coarse", 1e3)):
+            events = [(1, sign * 100 * error), (5, sign * error * 2 ** (k % 3 - 1))]
+            trace(exp, solver, f"i{k}", events, budget="9s", best_known=0)
+    summary = exp.summary()
+    assert column(summary, "geomean") == approx([1e-7, 1e3])
+    assert summary.headline.startswith("fine has the lowest geometric mean objective error")
+    assert "with a floor of 1e-08" in str(summary)
+    assert column(exp.curves(cuts="2s,9s"), "y") == approx([1e5, 1e3, 1e-5, 1e-7])
+    assert exp.curves().chart.spec["layer"][0]["encoding"]["y"]["scale"]["type"] == "log"
+    assert only(exp.compare("fine", "coarse"))["estimate"] == approx(1e-10)
+    assert "10,000,000,000 times lower" in exp.compare().headline
+
+
+def test_exact_hits_of_zero_get_a_floor_and_whole_numbers_a_shift(new):
+    floats = record(new(), {"a": [0, 1e-4], "b": [0.5, 0.5]}, best_known=0).summary()
+    assert (column(floats, "geomean"), floats.method["floor"]) == (approx([1e-6, 0.5]), 1e-8)
+    whole = record(new(), {"a": [0, 3], "b": [8, 24]}, best_known=0).summary()
+    assert (column(whole, "geomean"), whole.method["shift"]) == (approx([1, 14]), 1)
+    tiny = record(new(), {"a": [1e-12] * 8, "b": [1e-10] * 8}, best_known=0)
+    assert only(tiny.compare())["estimate"] == approx(0.01)
+
+
+def test_a_solver_with_no_error_at_all_wins(exp):
+    answer = record(exp, {"a": [0] * 8, "b": [3, 4] * 4}, best_known=0).compare()
+    assert (only(answer)["verdict"], only(answer)["estimate"]) == ("a_better", 0)
+    assert "that of a is 0 in every run" in answer.headline
+
+
+@pytest.mark.parametrize("options", [{}, {"area": "primal"}, {"area": "aocc"}, {"normalize": "error"}])
+def test_beating_the_reference_is_never_a_penalty(exp, options):
+    for k in range(8):
+        for solver, value in (("new", -1025), ("fair", -1010), ("old", -994)):
+            trace(exp, solver, f"i{k}", [(1, value)], budget="9s", best_known=-1000)
+    assert exp.summary(**options).headline.startswith("new has the")
+    assert column(exp.summary(**options), "solver") == ["new", "fair", "old"]
+    assert exp.compare(**options).headline.startswith("new beats both")
+
+
+def test_errors_are_measured_in_every_query(exp):
+    for k in range(1, 13):
+        for solver, error in (("fine", 1e-7), ("coarse", 1e-2)):
+            trace(exp, solver, f"i{k}", [(1, 100 * k + 1), (2, 100 * k + error)], budget="9s", best_known=100 * k)
+    both = approx([1e-7, 1e-2], rel=1e-4)
+    assert column(exp.summary(normalize="error"), "geomean") == both
+    assert column(exp.rank(normalize="error"), "mean") == both
+    assert column(exp.curves(normalize="error", cuts="9s"), "y")[::-1] == both
+    assert column(exp.sample(normalize="error", where="instance=i1"), "value")[::-1] == both
+    assert [exp.summary(wide=True, normalize="error").rows[0][f"{name} mean"] for name in ("fine", "coarse")] == both
+    assert only(exp.compare("fine", "coarse", normalize="error"))["estimate"] == approx(1e-5, rel=1e-4)
+    lead = exp.compare("fine", "coarse", normalize="error", over_time=True, cuts="9s")
+    assert only(lead)["estimate"] == approx(1e-5, rel=1e-4)
+    assert max(column(exp.curves("profile", normalize="error"), "x")) == approx(1e5, rel=1e-4)
+    assert exp.curves("ert", normalize="error").method["targets"] == "distance"
+
+
+@pytest.mark.parametrize(("sense", "sign", "words"), [("max", 1, "higher"), ("min", -1, "lower")])
+def test_negating_the_objective_changes_no_verdict(new, sense, sign, words):
+    exp = record(new(sense), {"a": [sign * 1001] * 28 + [sign * 700] * 12, "b": [sign * 1000] * 40})
+    answer = exp.compare("a", "b", require="better")
+    assert (only(answer)["verdict"], answer.method["met"]) == ("b_better", False)
+    assert only(answer)["estimate"] == approx(1000 / (1001**0.7 * 700**0.3))
+    assert f"11.2% {words} objective" in answer.headline
+
+
+def test_a_shifted_verdict_is_the_ratio_of_the_shifted_means(exp):
+    rng = np.random.default_rng(0)
+    b = rng.uniform(0.5, 3, 40)
+    a = b * rng.uniform(1.2, 1.4, 40)
+    for solver, times in (("a", a), ("b", b)):
+        for k, time in enumerate(times):
+            trace(exp, solver, f"i{k}", [(time, 1)], budget="60s")
+    answer = exp.compare("a", "b", target=1, shift=10, margin="5%", require="not-worse")
+    row, ratio = only(answer), (stats.gmean(a + 10) - 10) / (stats.gmean(b + 10) - 10)
+    assert (row["estimate"], row["verdict"], answer.method["met"]) == (approx(ratio), "b_better", False)
+    drawn = rng.integers(40, size=(20_000, 40))
+    resampled = (stats.gmean(a[drawn] + 10, axis=1) - 10) / (stats.gmean(b[drawn] + 10, axis=1) - 10)
+    assert [row["low"], row["high"]] == approx(np.quantile(resampled, [0.025, 0.975]), abs=0.003)
+    assert "with a shift of 10" in str(answer)
+
+
+def test_a_margin_in_percent_is_of_the_means_where_means_are_compared(exp):
+    record(exp, {"a": [1.0] * 20 + [1100.0] * 20, "b": [1.1] * 20 + [1000.0] * 20})
+    assert only(exp.compare(margin="5%"))["verdict"] == "equivalent"
+    assert only(exp.compare(margin="5%", statistic="mean", normalize="none"))["verdict"] == "b_better"
+    assert only(exp.compare(margin="11%", statistic="mean", normalize="none"))["verdict"] == "equivalent"
+
+
+def test_a_margin_that_is_no_percentage_stays_in_the_objectives_units(exp):
+    record(exp, {"a": [1010, 1011] * 20, "b": [1000] * 40})
+    for options in ({"normalize": "gap"}, {"statistic": "mean"}):
+        assert only(exp.compare(margin="5", **options))["verdict"] == "b_better"
 
 
 def test_a_ratio_is_a_cost_in_either_sense(exp):
