@@ -157,7 +157,7 @@ def _tally(experiment: str, *, made: int, stored: int, failed: int) -> str:
     if stored:
         text += f", and had {stored:,}"
     if failed:
-        text += f"; {failed:,} crashed or are invalid"
+        text += f"; {failed:,} crashed or gave wrong answers"
     return text
 
 
