@@ -55,7 +55,9 @@ def unlike(rng, kind, instances, runs):
         logs = pairs[rng.integers(len(pairs))]
         return np.exp((logs - logs.mean(axis=1, keepdims=True))[:, rng.integers(logs.shape[1], size=instances), None])
     shape = (instances, runs)
-    return np.exp(UNIT * (rng.normal(size=(instances, 1)) + [UNLIKE[kind](rng, shape), 0.2 * rng.normal(size=shape)]))
+    return np.exp(
+        UNIT * (rng.normal(size=(instances, 1)) + np.array([UNLIKE[kind](rng, shape), 0.2 * rng.normal(size=shape)]))
+    )
 
 
 @cache

@@ -25,6 +25,11 @@ from studies import BEST, BUDGET, Run, generate, new_store
 
 MEASURES = [{}, {}, {}, {"normalize": "error"}, {"at": "50%"}, *measures.choices()]
 """The objective by default stands here several times, since most questions are about it."""
+AVERAGES = [
+    *({}, {"shift": 10.0}, {"statistic": "mean"}, {"normalize": "none"}, {"normalize": "none", "shift": 10.0}),
+    *({"normalize": "gap"}, {"normalize": "best", "floor": 1.0}, {}, {}),
+]
+"""Their number shares no factor with that of the measures, so that seeds meet every combination."""
 GATES = ("better", "no-regression", "not-worse")
 
 
@@ -127,6 +132,14 @@ def mirror(store, seed):
             if order_of(standings(answer)) != order_of(standings(stored.ask(rpc, **given)), names):
                 yield f"{change} changes {rpc} {given}"
     yield from _scaling(store, study, original, options)
+    negated, _ = changes["negating"]
+    for more in ({}, {"shift": 100.0}, {"margin": "30%", "scope": "suite"}):
+        if "shift" in more and _crosses_zero(study):
+            continue  # There a shift has to be negated too, and elsewhere that would subtract it.
+        if not _have_same_effects(
+            original.ask("Compare", **options, **more), negated.ask("Compare", **options, **more)
+        ):
+            yield f"negating changes the effect under {options | more}"
 
     known = [each.best_known for each in study.instances]
     has_fixed_references = None not in known and "beat the best-known" not in str(original.ask("Summary").notes)
@@ -137,6 +150,20 @@ def mirror(store, seed):
             yield f"a third solver changes the estimate under {options}"
 
 
+def _crosses_zero(study):
+    values = {each.name: [] if each.best_known is None else [each.best_known] for each in study.instances}
+    for run in study.runs:
+        values[run.instance] += [value for _, value in run.events[1:]]
+    return any(min(own, default=0) < 0 < max(own, default=0) for own in values.values())
+
+
+def _have_same_effects(first, second):
+    if first is None or second is None:
+        return first is second
+    rows = zip(first.table.to_pylist(), second.table.to_pylist(), strict=True)
+    return all(a["verdict"] == b["verdict"] and is_close(abs(a["estimate"]), abs(b["estimate"])) for a, b in rows)
+
+
 def _scaling(store, study, original, options):
     if options.get("area") == "aocc":
         return  # Its definition has distances in it.
@@ -145,6 +172,8 @@ def _scaling(store, study, original, options):
         return
     is_of_objectives = answer.method["measure"] == "quality"
     scaled = {name: 8 * answer.method[name] for name in ("shift", "floor") if answer.method[name] and is_of_objectives}
+    if "where the reference is 0" in answer.method["description"]:
+        return  # No option scales the shift or floor of single instances.
     if scaled:
         # A shift or floor that is given replaces all default ones, so both sides get theirs in that way.
         answer = original.ask("Compare", **options, **{name: value / 8 for name, value in scaled.items()})
@@ -156,19 +185,33 @@ def one_number(store, seed):
     """The verdict, the end of a curve and the report have the summary's figures."""
     stored = store(generate(seed))
     options, _ = questions(seed)
-    options = options | [{}, {}, {"shift": 10.0}, {"statistic": "mean"}, {"normalize": "none"}][seed // 8 % 5]
+    options = options | AVERAGES[seed % len(AVERAGES)]
     summary, verdicts = stored.ask("Summary", **options), stored.ask("Compare", **options)
     if summary is None or verdicts is None:
         return
     statistic = summary.method["statistic"]
     figures = {row["solver"]: row[statistic] for row in summary.table.to_pylist()}
+    raw = stored.ask("Sample", **{name: options[name] for name in options.keys() & {"at", "target", "area"}})
+    finite = [value for value in raw.table["value"].to_pylist() if math.isfinite(value)]
+    has_both_signs = min(finite) < 0 < max(finite)
     for row in verdicts.table.to_pylist():
         a, b = figures[row["a"]], figures[row["b"]]
         if row["effect"] == "superiority":
             if "than a summary does" not in str(verdicts.notes):
                 yield f"superiority is not explained under {options}"
-        elif not _is_effect_of(row, a, b, summary.method):
+        elif not _is_effect_of(row, a, b, summary.method | {"has_both_signs": has_both_signs}):
             yield f"the {row['effect']} {row['estimate']} is not that of the {statistic}s {a} and {b} under {options}"
+
+    pair = stored.ask("Compare", a="a", b=BEST, **options)
+    (named,), among_all = pair.table.to_pylist(), verdicts.table.to_pylist()[0]
+    # A third solver's zero or change of sign can put all three on another scale, which each answer then states.
+    is_on_one_scale = all(pair.method[key] == verdicts.method[key] for key in ("scale", "shift", "floor"))
+    if (
+        is_on_one_scale
+        and named["effect"] == among_all["effect"] != "difference"
+        and not is_close(named["estimate"], among_all["estimate"])
+    ):
+        yield f"naming a pair changes its estimate under {options}"
 
     curve = stored.ask("Curves", cuts=["2"], **options)
     for row in curve.table.slice(1).to_pylist()[::2] if curve else ():
@@ -196,51 +239,87 @@ def _is_effect_of(row, a, b, method):
     if method["better"] == "mixed":
         return True  # The summary has no best, and says so.
     sign = -1 if method["better"] == "higher" else 1
-    if a * b <= 0 or min(abs(a), abs(b)) < method["shift"]:
+    if a is None or b is None:
+        return True  # The summary says that there are no ratios to these references.
+    is_across_zero = method["scale"] == "none" and method["shift"] and method["has_both_signs"]
+    if a * b <= 0 or is_across_zero:
         return (row["estimate"] < 1) == (sign * a < sign * b) or is_close(a, b)
     return is_close(row["estimate"], (a / b) ** (sign if a > 0 else -sign))
 
 
+FLAWS = [
+    ({"events": ()}, "failed in"),
+    ({"status": pb.RUN_STATUS_CRASHED}, "crashed in"),
+    ({"status": pb.RUN_STATUS_INVALID}, "wrong answers"),
+]
+
+
 def evidence(store, seed):
-    """A copy that fails, crashes or lies on a third of the instances passes no gate, and the headline says why."""
-    study = generate(seed, dominated=True).only([BEST])
-    study = replace(study, runs=[run for run in study.runs if run.budget == BUDGET] * 4)
-    spoiled = {each.name for each in study.instances[::3]}
-    flaw, words = [
-        ({"events": ()}, ("failed in", "hits")),
-        ({"status": pb.RUN_STATUS_CRASHED}, ("crashed in",)),
-        ({"events": (), "status": pb.RUN_STATUS_INFEASIBLE}, ("wrong answers", "contradict")),
-    ][seed % 3]
-    copies = [run._replace(solver="a", **(flaw if run.instance in spoiled else {})) for run in study.runs]
-    stored = store(replace(study, runs=study.runs + copies))
+    """A solver that would pass every gate passes none if it fails, crashes or lies on 4 of 34 instances."""
+    study = generate(seed, dominated=True, size=34, is_tidy=True).only(["a", BEST])
     options, asked = questions(seed)
+    options.pop("unit", None)
     if "target" in options:
         return  # Failing where the other misses too is no loss.
+    flaw, words = FLAWS[seed % len(FLAWS)]
+    spoiled = {each.name for each in study.instances[::9]}
+    runs = [run._replace(**flaw) if run.solver == BEST and run.instance in spoiled else run for run in study.runs]
+    sound, flawed = store(study), store(replace(study, runs=runs))
     for gate in GATES:
-        for scope in ("class", "suite"):
-            answer = stored.ask("Compare", a="a", b=BEST, require=gate, margin="50%", scope=scope, **options)
-            if answer and (answer.method["met"] or "equivalent" in answer.table["verdict"].to_pylist()):
-                yield f"{flaw} passes {gate} about a {scope} under {options}"
+        question = {"a": BEST, "b": "a", "require": gate, **options} | ({"margin": "1%"} if gate == "not-worse" else {})
+        if not sound.ask("Compare", **question).method["met"] and "area" not in options:
+            yield f"the better solver fails {gate} under {options}"
+        if flawed.ask("Compare", **question).method["met"]:
+            yield f"{flaw} passes {gate} under {options}"
     for rpc, given in asked:
-        answer = stored.ask(rpc, **given)
-        shows_failures_itself = rpc == "Curves" and seed % 3 == 0
-        if standings(answer) and not shows_failures_itself and not any(each in answer.headline for each in words):
+        answer = flawed.ask(rpc, **given)
+        shows_failures_itself = rpc == "Curves" and "events" in flaw
+        if standings(answer) and not shows_failures_itself and words not in answer.headline:
             yield f"{rpc} {given} does not name {flaw}: {answer.headline}"
 
 
 def claims(store, seed):
-    """A solver that calls its first solution optimal, at once, earns no win where that contradicts another run."""
-    study = generate(seed, dominated=True).only([BEST])
-    honest = {run.instance: run for run in study.runs if run.events}
+    """One false claim costs a solver every gate, whatever refutes it, and every headline names it."""
+    study = generate(seed, dominated=True, is_tidy=True).only(["a", BEST])
+    first = study.instances[0]
+    honest = next(run for run in study.runs if run.solver == "a")
+    worse = ((0.01, honest.events[-1][1] + 1000 * first.sign),)
+    lie = [
+        Run(BEST, first.name, worse, status=pb.RUN_STATUS_OPTIMAL),
+        Run(BEST, first.name, (), status=pb.RUN_STATUS_INFEASIBLE),
+    ][seed % 2]
+    stored = store(replace(study, runs=[*study.runs, honest._replace(verified=seed % 3 == 0), lie]))
+    options, asked = questions(seed)
+    for gate in GATES:
+        if stored.ask("Compare", a=BEST, b="a", require=gate, margin="1%", **options).method["met"]:
+            yield f"{lie} passes {gate} under {options}"
+    if any(stored.ask("Summary", target="optimal").table["success_rate"].to_pylist()) and first.best_known is not None:
+        yield f"{lie} counts as a proof"
+    for rpc, given in asked:
+        answer = stored.ask(rpc, **given)
+        if standings(answer) and "wrong answers" not in answer.headline and "contradict" not in answer.headline:
+            yield f"{rpc} {given} does not name {lie}: {answer.headline}"
+
+
+def no_gain_from_failing(store, seed):
+    """Many tiny wins and a few large losses are no win, also once a run of either solver fails, or both on one."""
+    study = generate(seed, dominated=True, size=40, is_tidy=True).only([BEST])
     signs = {each.name: each.sign for each in study.instances}
-    lies = [
-        Run("a", name, ((0.01, run.events[-1][1] + 1000 * signs[name]),), status=pb.RUN_STATUS_OPTIMAL)
-        for name, run in honest.items()
-    ]
-    stored = store(replace(study, runs=[*honest.values(), *lies]))
-    verdict = stored.ask("Compare", a="a", b=BEST, target="optimal", require="better")
-    if verdict.method["met"] or verdict.table["verdict"].to_pylist() == ["a_better"]:
-        yield f"false proofs win: {verdict.headline}"
+    lost = {each.name for each in study.instances[::8]}
+    runs = []
+    for run in study.runs:
+        _, value = run.events[-1]
+        size, sign = abs(value) + 1, signs[run.instance]
+        own = value + sign * size * (0.9 if run.instance in lost else 0.099)
+        runs += [
+            run._replace(events=((1.0, value + sign * size / 10),)),
+            run._replace(solver="a", events=((1.0, own),)),
+        ]
+    failing = [{1}, {0}, set(range(6))][seed % 3]
+    runs = [run._replace(events=()) if place in failing else run for place, run in enumerate(runs)]
+    answer = store(replace(study, runs=runs)).ask("Compare", a="a", b=BEST, require="better")
+    if answer.method["met"]:
+        yield f"a failure makes a win: {answer.headline}"
 
 
 def nothing_vanishes(store, seed):
@@ -254,7 +333,7 @@ def nothing_vanishes(store, seed):
         yield "trial runs are left out without a word"
 
 
-LAWS = [dominance, mirror, one_number, evidence, claims, nothing_vanishes]
+LAWS = [dominance, mirror, one_number, evidence, claims, no_gain_from_failing, nothing_vanishes]
 
 
 def breaches(laws, seeds):

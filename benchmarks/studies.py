@@ -36,6 +36,7 @@ class Run(NamedTuple):
     """Seconds, and the objective."""
     budget: float = BUDGET
     status: int = pb.RUN_STATUS_FINISHED
+    verified: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,11 @@ class Study:
         return replace(self, runs=[run for run in self.runs if run.solver in solvers])
 
 
-def generate(seed, *, dominated=False):
-    """Senses, signs, references, ties, failures, run counts, budgets and families all vary from seed to seed."""
+def generate(seed, *, dominated=False, size=None, is_tidy=False):
+    """Senses, signs, references, ties, failures, run counts, budgets and families all vary from seed to seed.
+
+    A tidy study has no failures and no trial runs, and 3 runs of each solver on each instance.
+    """
     rng = np.random.default_rng(seed)
     is_whole = rng.random() < 0.4
     senses = _one_of(rng, [[1], [-1], [1, -1]])
@@ -83,9 +87,11 @@ def generate(seed, *, dominated=False):
     solvers = ["a", BEST, "z"][: rng.integers(2, 4)]
     counts = _one_of(rng, [[1], [3], [1, 4], [2, 3, 5]])
     failing, tying = _one_of(rng, [0, 0, 0.15]), _one_of(rng, [0, 0.4])
+    if is_tidy:
+        counts, failing = [3], 0
     skill = dict(zip(solvers, rng.normal(0, 0.7, 3), strict=False))
     instances, runs = [], []
-    for number in range(rng.integers(9, 15)):
+    for number in range(size or rng.integers(9, 15)):
         sign, optimum = _one_of(rng, senses), _one_of(rng, optima) * float(rng.integers(20, 2000))
         known = {"exact": optimum, "none": None, "beaten": optimum + sign * 2 * size_of_errors}
         instances.append(Instance(f"i{number:02}", sign, known[_one_of(rng, references)], number % 8))
@@ -103,7 +109,7 @@ def generate(seed, *, dominated=False):
                 if rng.random() < failing and not (dominated and solver == BEST):
                     events = ()
                 runs.append(Run(solver, instances[-1].name, events))
-    if rng.random() < 0.3:
+    if rng.random() < 0.3 and not is_tidy:
         runs += [Run(BEST, each.name, (), budget=BUDGET / 100) for each in instances[1:]]
     return Study(instances, runs)
 
@@ -152,7 +158,9 @@ def _stored(store, name, study):
             experiment=name, solver={"name": run.solver}, instance={"name": run.instance}, budget_seconds=run.budget
         )
         events = b"".join(EVENT.pack(at, math.ceil(100 * at**2), value, math.nan) for at, value in run.events)
-        end = pb.End(events=len(run.events), status=run.status, seconds=run.budget, evaluations=10_000)
+        end = pb.End(
+            events=len(run.events), status=run.status, verified=run.verified, seconds=run.budget, evaluations=10_000
+        )
         batch.reports.add(run=f"{name}-{number}", start=start, events=events, end=end)
     assert not store.record(batch, batch.ByteSize(), "").result().refusals
     return Stored(store, name)

@@ -49,6 +49,13 @@ def order_within(values: Floats, group: Ints) -> Ints:
     return np.take_along_axis(order, np.argsort(values[order], axis=1), axis=1).ravel()
 
 
+def extremes_within(group: Ints, function: np.ufunc, values: Floats) -> Floats:
+    """Return, for each value, the least or the greatest in its group. `function` is `np.fmin` or `np.fmax`."""
+    extremes = np.full(group.max(initial=0) + 1, np.nan)
+    function.at(extremes, group, values)
+    return extremes[group]
+
+
 def places_within(group: Ints, *keys: Ints | Floats) -> Ints:
     """Return each element's place within its group, when that is sorted by the keys, last key first."""
     order = np.lexsort((*keys, group))

@@ -30,7 +30,7 @@ TRIALS = {
     "par": [{"par": 10.0, "target": "0.1%"}],
     "floor": [{"floor": 500.0}],
     "ties": [{"ties": 0.05}],
-    "tolerance": [{"tolerance": 0.05, "target": "0%"}, {"tolerance": 0.05}],
+    "tolerance": [{"tolerance": 0.05, "target": "0%"}, {"tolerance": 0.05}, {"tolerance": 0.5, "normalize": "error"}],
     "normalize": [{"normalize": "error"}],
     "shift": [{"shift": 1000.0}, {"shift": 1000.0, "normalize": "best"}],
     "by": [{"by": ["half"]}, {"by": ["version"]}],
@@ -44,7 +44,7 @@ TRIALS = {
     "test": [{"test": "sign"}],
     "alternative": [{"alternative": "better"}],
     "correction": [{"correction": "none"}],
-    "margin": [{"margin": "50%", "scope": "suite"}],
+    "margin": [{"margin": "50%", "scope": "suite"}, {"margin": "1000%", "scope": "suite"}],
     "baseline": [{"baseline": "a"}],
     "a": [{"a": BEST}],
     "b": [{"b": BEST}],
@@ -67,7 +67,7 @@ TRIALS = {
 @pytest.fixture(scope="module")
 def studies():
     with new_store() as store:
-        yield [store(generate(seed)) for seed in range(16)]
+        yield [store(generate(seed, size=None if seed else 40, is_tidy=not seed)) for seed in range(16)]
 
 
 def figures(answer):

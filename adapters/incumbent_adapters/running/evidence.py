@@ -4,6 +4,7 @@ import math
 
 from incumbent_adapters.running.supervisor.orders import Survey
 from incumbent_proto import limits, pb
+from incumbent_proto.designs import fewest_pairs, fewest_runs
 
 
 def is_about_suite(declaration: pb.DeclareRequest) -> bool:
@@ -22,9 +23,10 @@ def make_fixed(declaration: pb.DeclareRequest) -> str:
     if not design.generated and (design.repeats or design.runs > len(design.pool)):
         design.runs = 0
         design.repeats = 1
+    once = "" if design.generated else " once"
     return (
         f"A verdict about a class can stop early only after {limits.PAIRS_TO_STOP_EARLY} independent instances, and "
-        'this design has fewer. So each is run once, and then tested. With analysis.scope = "suite", repeats count too.'
+        f'this design has fewer. So all are run{once}, and then tested. With analysis.scope = "suite", repeats count.'
     )
 
 
@@ -35,14 +37,18 @@ def out_of_reach(declaration: pb.DeclareRequest, survey: Survey) -> str | None:
     if len(declaration.solvers) < 2 and not analysis.inference.alpha:
         return None
     sides = 2 if analysis.testing.alternative in ("", "two-sided") else 1
-    needed, instances = math.ceil(math.log2(sides / alpha) - 1e-12), _instances(declaration.design)
+    solvers = max(len(declaration.solvers), 2)
+    pairs = solvers - 1 if analysis.testing.baseline else math.comb(solvers, 2)
+    tail = alpha / sides / (1 if analysis.testing.correction == "none" else pairs)
+    instances = _instances(declaration.design)
     if is_about_suite(declaration):
-        runs = math.ceil(_runs(declaration.design) / instances)
-        if min(runs, 99) * instances >= needed or math.comb(2 * runs, runs) ** instances >= sides / alpha:
-            return None
-    elif _units(declaration, survey) >= needed:
+        planned, needed = math.ceil(_runs(declaration.design) / instances), fewest_runs(tail, instances)
+        what = "runs of each solver on each instance"
+    else:
+        planned, needed = _units(declaration, survey), fewest_pairs(tail)
+        what = "independent instances"
+    if planned >= needed:
         return None
-    what = "runs of each solver" if is_about_suite(declaration) else "independent instances"
     return (
         f"this design cannot show a difference at α = {alpha:g}, which takes {needed} {what}. "
         "Its verdict will be undecided, and `compare --require no-regression` will refuse it."

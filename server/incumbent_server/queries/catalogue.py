@@ -26,7 +26,8 @@ class Query(NamedTuple):
             _check_kind_of_curve(self.options, asked)
         given = with_defaults(self.options, asked, snapshot)
         options = parse(self.options, given)
-        for name, purpose in without_effect(self.options, given, snapshot).items():
+        if purposes := without_effect(self.options, given, snapshot):
+            name, purpose = next(iter(purposes.items()))
             raise InputError(f"{flag(name)} would change nothing here, since it is for {purpose}")
         return self.function(store, snapshot, options)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import combinations
 from string import ascii_lowercase
@@ -113,7 +113,7 @@ def rank(store: Store, snapshot: Snapshot, options: RankOptions) -> Ranks:
     compared = costs_for(store.traces, final.within(selection), options)
     pairing = Pairing(compared.values, options)
     tests = _pairwise_tests(compared, pairing, options)
-    ranked, costs = _ranks_on_instances(compared.unnormalised, options), _mean_costs(values)
+    ranked, costs = _ranks_on_instances(compared.margin_values, options), _mean_costs(values)
     family = features.families(snapshot.instances, options.grouping, selection.instances)[selection.instances]
 
     rankings, rows = [], []
@@ -121,6 +121,7 @@ def rank(store: Store, snapshot: Snapshot, options: RankOptions) -> Ranks:
     for part in pairing.used_parts:
         chosen = pairing.parts.part[selection.instances] == part
         ranking = _ranking(_by_family(ranked[chosen], family[chosen]), costs[chosen], values, tests[part], options)
+        ranking = _allowing_for_counts(ranking, compared.margin_values, selection.instances[chosen])
         rankings.append(ranking)
         rows += [with_features(pairing.parts.values_in(part), row) for row in _rows(ranking, selection.labels)]
         notes += _disagreements(ranking, selection.labels)
@@ -145,6 +146,20 @@ def _ranks_on_instances(values: Values, options: RankOptions) -> Floats:
         return ranks.row_ranks(_mean_costs(values))
     place = np.searchsorted(selection.instances, selection.runs.instance)
     return ranks.expected_ranks(values.cost, place, selection.solver)
+
+
+def _allowing_for_counts(ranking: Ranking, values: Values, instances: Ints) -> Ranking:
+    """Where the solvers' numbers of runs differ, shuffling the runs must confirm Friedman's p-value."""
+    selection = values.selection
+    chosen = np.isin(selection.runs.instance, instances)
+    place, solver = np.searchsorted(instances, selection.runs.instance[chosen]), selection.solver[chosen]
+    counts = np.bincount(place * len(selection.labels) + solver).reshape(len(instances), -1)
+    if not np.ptp(counts, axis=1).any():
+        return ranking
+    p = ranks.shuffled_ranks_p(values.cost[chosen], place, solver)
+    if p <= ranking.friedman.p:
+        return ranking
+    return replace(ranking, friedman=ranking.friedman._replace(p=p, how="runs shuffled, chi-squared approximation"))
 
 
 def _mean_costs(values: Values) -> Floats:

@@ -88,4 +88,4 @@ def _gaps(values: Values) -> Floats:
         scale = replace(Scale.plain(sign, 0, None), reference=references.best_costs(values.selection.snapshot) * sign)
         objectives = Quality(measure.cutter, measure.options).compute(None)[:, 0]
     scale = replace(scale, name="gap", shift=0 if scale.name == "error" else scale.shift)
-    return np.where(scale.reference[instance] + scale.shift == 0, np.nan, scale.apply(objectives, instance))
+    return np.where(scale.is_zero(scale.reference[instance]), np.nan, scale.apply(objectives, instance))

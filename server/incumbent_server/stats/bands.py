@@ -14,20 +14,21 @@ from incumbent_server.stats.draws import BLOCK_VALUES, all_flips, block_sizes, r
 
 _FEWEST_INFORMATIVE = 5
 """A cut gets a band only if this many units tell something about its variance."""
+_NEARLY_ALL = 0.1
 
 
-def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
-    """Return half the width of the max-T bootstrap band for the mean, with Student's value as its floor.
+def mean_reach(values: Floats, alpha: float, resamples: int) -> Floats:
+    """Return how far the equal-tailed max-T bootstrap band reaches below the mean, and in a second row above it.
 
     It is NaN at a cut where a value is infinite or fewer than 5 differ from the middle one, since most resamples of
     such a cut have almost no variance and would make the whole band infinite.
     """
     n, cuts = values.shape
-    radii = np.full(cuts, np.nan)
+    reach = np.full((2, cuts), np.nan)
     middle = np.concatenate([np.sort(values[:, piece].T)[:, n // 2] for piece in pieces(cuts, n, least=8)])
     usable = np.isfinite(values).all(axis=0) & ((values != middle).sum(axis=0) >= _FEWEST_INFORMATIVE)
     if not usable.any():
-        return radii
+        return reach
     with np.errstate(invalid="ignore"):
         centre = values.mean(axis=0)[usable]
         scale = np.ptp(values, axis=0)[usable]
@@ -37,26 +38,25 @@ def mean_radii(values: Floats, alpha: float, resamples: int) -> Floats:
         return np.hstack([centred, centred**2])
 
     powers = piecewise(with_squares, values, columns=2 * len(scale))
-    critical = bootstrap.critical_value(
-        _largest_resampled_t(powers, resamples), alpha, student_quantile(alpha / 2, n - 1)
-    )
+    students = student_quantile(alpha / 2, n - 1)
+    critical = [bootstrap.critical_value(side, alpha / 2, students) for side in _extreme_resampled_t(powers, resamples)]
     variances = powers[:, len(scale) :].sum(axis=0) / (n - 1)
-    radii[usable] = critical * scale * np.sqrt(variances / n)
-    return radii
+    reach[:, usable] = np.outer(critical, scale * np.sqrt(variances / n))
+    return reach
 
 
-def _largest_resampled_t(powers: Floats, resamples: int) -> Floats:
-    """Return each resample's largest |t| over the cuts, sorted. `powers` has centred values and then their squares."""
-    n = len(powers)
-    largest = []
-    for weights in resampled_weights(n, resamples):
+def _extreme_resampled_t(powers: Floats, resamples: int) -> Floats:
+    """Return each resample's largest t over the cuts, and in a second row its largest −t. Both rows are sorted.
+
+    `powers` has centred values and then their squares.
+    """
+    extremes = []
+    for weights in resampled_weights(len(powers), resamples):
         means, mean_squares = np.hsplit(product(weights, powers) / weights.sum(axis=1, keepdims=True), 2)
-        squared_means = np.square(means, out=means)
-        variances = mean_squares - squared_means
-        is_varied = variances > 1e-12 * mean_squares
-        ratios = np.divide(squared_means, variances, out=np.zeros_like(variances), where=is_varied)
-        largest.append(ratios.max(axis=1))
-    statistics: Floats = np.sqrt((n - 1) * np.sort(np.concatenate(largest)))
+        deviations = np.sqrt(np.maximum(mean_squares - means**2, 0))
+        ratios = np.divide(means, deviations, out=np.zeros_like(means), where=deviations > 0)
+        extremes.append([ratios.max(axis=1), -ratios.min(axis=1)])
+    statistics: Floats = math.sqrt(len(powers) - 1) * np.sort(np.hstack(extremes))
     return statistics
 
 
@@ -87,6 +87,8 @@ def _effective_trials(shares: Floats, means: Floats, tail: float) -> Floats:
         return np.full(len(means), float(n))
     at_each_cut = np.divide(variances, of_one_trial, out=np.zeros_like(means), where=of_one_trial > 0)
     relative_variances = np.maximum(at_each_cut, variances.sum() / of_one_trial.sum())
+    # Units that all reach every target show no variance, although the next may stall. So near 1 each counts once.
+    relative_variances = np.maximum(relative_variances, 1 - (1 - means) / _NEARLY_ALL)
     for_few_units = (normal_quantile(tail) / student_quantile(tail, n - 1)) ** 2
     trials: Floats = np.clip((n - 1) * for_few_units / relative_variances, n, 1e9)
     return trials

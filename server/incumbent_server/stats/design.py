@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from incumbent_proto.designs import fewest_pairs
 from incumbent_server.arrays import Groups
 from incumbent_server.stats.distributions import normal_quantile, student_quantile
 
@@ -64,8 +65,3 @@ def size_for_power(deviation: float, difference: float, tail: float) -> int:
     z = normal_quantile(tail)
     size = min(abs((z + normal_quantile(1 - POWER)) * deviation / difference), 1e8) ** 2 + z * z / 2
     return max(math.ceil(size), fewest_pairs(tail))
-
-
-def fewest_pairs(tail: float) -> int:
-    """With fewer pairs than this, no test on their signs can reach `tail`."""
-    return math.ceil(-math.log2(tail) - 1e-12)

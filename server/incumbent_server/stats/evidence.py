@@ -144,6 +144,13 @@ class Paired:
         means = self._by_unit(side.means())
         return math.fsum((means / len(means)).tolist())
 
+    def with_penalty(self, penalty: float) -> "Paired":
+        """Replace each infinite cost by the highest finite one on its instance, plus the penalty."""
+        pooled = self.pooled()
+        worst = np.nan_to_num(pooled.like(np.where(np.isinf(pooled.values), np.nan, pooled.values)).reduce(np.fmax))
+        a, b = (side.like(np.fmin(side.values, worst[side.group] + penalty)) for side in (self.a, self.b))
+        return Paired(a, b, self.family, self.logarithms)
+
     def swapped(self) -> "Paired":
         return Paired(self.b, self.a, self.family, self.logarithms)
 

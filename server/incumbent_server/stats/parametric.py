@@ -49,15 +49,16 @@ def welch(paired: Paired) -> Evidence:
     return student(paired.estimate, error, df=df, how="Welch's approximation", least=least_by_shuffling(paired))
 
 
-def welch_or_separation(paired: Paired) -> Evidence:
-    """One far-off run can hide from Welch's test that all runs of one solver are better, which is evidence too.
+def guarded_welch(paired: Paired) -> Evidence:
+    """Welch's test, bounded by the chance of heads in as many tosses of a coin as there are pairs of runs.
 
-    However unlike the spreads, that is no likelier than heads in as many tosses of a coin as there are pairs of runs.
+    However unlike the spreads, that is the chance that all runs of one solver are better by luck. So few runs can
+    show no more, and where that happens, one far-off run cannot hide it.
     """
-    evidence = welch(paired)
+    chance = _all_heads(paired)
+    evidence = replace(welch(paired), least=chance)
     if not paired.is_separated:
         return evidence
-    chance = _all_heads(paired)
     if paired.estimate < 0:
         return replace(evidence, below=min(evidence.below, chance))
     return replace(evidence, above=min(evidence.above, chance))

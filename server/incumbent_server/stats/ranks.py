@@ -147,6 +147,27 @@ def friedman_test(ranks: Floats, effort: Effort) -> Friedman:
     )
 
 
+def shuffled_ranks_p(costs: Floats, row: Ints, column: Ints) -> float:
+    """Return the chance that shuffling costs within rows spreads the columns' ranks as much (Prentice 1979).
+
+    Friedman's test takes the columns of a row to be interchangeable, which they are not if some have more costs.
+    """
+    from scipy.special import chdtrc
+
+    columns = int(column.max()) + 1
+    cell = row * columns + column
+    sizes, in_row = np.bincount(cell).reshape(-1, columns), np.bincount(row)
+    scores = midranks(costs, row, rounding(costs)) / (in_row[row] + 1) - 0.5
+    sums = (np.bincount(cell, scores).reshape(-1, columns) / sizes).sum(axis=0)
+    variances = np.bincount(row, scores**2) / (in_row - 1)
+    if not variances.any():
+        return 1.0
+    # The cells of a row also share a covariance, but that cancels from the differences between columns.
+    weights = 1 / (variances @ (1 / sizes))
+    statistic = float(weights @ (sums - np.average(sums, weights=weights)) ** 2)
+    return float(chdtrc(columns - 1, statistic))
+
+
 def _friedman_p(centred: Floats, spread: float, approximate_p: float, effort: Effort) -> tuple[float, str]:
     """Return the chance that permuting each row spreads the column sums as much, and how it was computed."""
     k = centred.shape[1]

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from incumbent_proto.statuses import STATUSES
-from incumbent_server.arrays import Flags, Floats, Ints
+from incumbent_server.arrays import Flags, Floats, Ints, extremes_within
 
-Doubt = Literal["none", "wrong", "disputed", "table"]
+Doubt = Literal["none", "wrong", "disputed", "denies best known"]
 """A run's claim is false; or it and another run contradict each other; or it shows the best-known value to be wrong."""
 DOUBTS: tuple[Doubt, ...] = get_args(Doubt)
 
@@ -49,7 +49,8 @@ class Claims:
     def judgements(self) -> list[Judgement]:
         """A claim is wrong if a verified solution or the best-known value refutes it.
 
-        A proof that only an unverified run contradicts is disputed, and so is that run.
+        A claim that only an unverified run contradicts is disputed, and so is that run. If the best-known value agrees
+        with the claim, only that run is.
         """
         is_wrong = self._denies_verified | (self._denies_table & ~self._table_is_suspect) | self._lacks_objective
         is_disputed = self._disputed(~is_wrong) & ~is_wrong
@@ -57,7 +58,7 @@ class Claims:
         return [
             *(self._refutation(run) for run in np.flatnonzero(is_wrong).tolist()),
             *(Judgement(number, "disputed") for number in self.number[is_disputed].tolist()),
-            *(Judgement(number, "table") for number in self.number[doubts_table].tolist()),
+            *(Judgement(number, "denies best known") for number in self.number[doubts_table].tolist()),
         ]
 
     def _refutation(self, run: int) -> Judgement:
@@ -84,12 +85,13 @@ class Claims:
         return Judgement(int(self.number[run]), "wrong", "finished" if status == "optimal" else None, claim)
 
     def _disputed(self, is_standing: Flags) -> Flags:
-        proven = np.where(is_standing, self._proven, np.nan)
-        is_beaten, beats_a_proof = proven > self._found, self.cost < self._on_instance(np.fmax, proven)
+        claimed = np.where(is_standing, self._claimed, np.nan)
+        is_beaten = (claimed > self._found) & ~(claimed <= self._known_at_most)
+        beats_a_claim = self.cost < self._on_instance(np.fmax, claimed)
         says_unbounded = self._has("unbounded") & is_standing
         says_otherwise = self._has("optimal", "infeasible") & is_standing
         clashes = (says_unbounded & self._any(says_otherwise)) | (says_otherwise & self._any(says_unbounded))
-        disputed: Flags = is_beaten | beats_a_proof | clashes
+        disputed: Flags = is_beaten | beats_a_claim | clashes
         return disputed
 
     @cached_property
@@ -158,9 +160,7 @@ class Claims:
         return np.bincount(self.instance, flags)[self.instance] > 0
 
     def _on_instance(self, function: np.ufunc, values: Floats) -> Floats:
-        extremes = np.full(self.instance.max() + 1, np.nan)
-        function.at(extremes, self.instance, values)
-        return extremes[self.instance]
+        return extremes_within(self.instance, function, values)
 
 
 _NO_OPTIMUM = {"infeasible": "infeasibility", "unbounded": "unboundedness"}

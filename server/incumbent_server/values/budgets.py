@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from incumbent_server.arrays import Flags, Floats, Ints
+from incumbent_server.arrays import Flags, Floats, extremes_within
 from incumbent_server.store.snapshot import RunColumns
 
 
 def at_shared_budget(runs: RunColumns) -> Flags:
-    """The runs of the largest budget that every solver on their instance has had. No budget is the largest of all.
+    """The runs of the largest budget that every solver on their instance has had at least. No budget is the largest.
 
     So a short trial run shortens nothing. A solver that has only longer runs is represented by the shortest of those.
     """
@@ -17,9 +17,9 @@ def at_shared_budget(runs: RunColumns) -> Flags:
         if budgets.min() == budgets.max():
             continue
         _, cell = np.unique(runs.version * (runs.instance.max() + 1) + runs.instance, return_inverse=True)
-        largest_of_solver = _within(cell, np.maximum, np.where(kept, budgets, 0))
-        kept &= budgets >= _within(runs.instance, np.minimum, largest_of_solver)
-        kept &= budgets == _within(cell, np.minimum, np.where(kept, budgets, np.inf))
+        largest_of_solver = extremes_within(cell, np.fmax, np.where(kept, budgets, 0))
+        kept &= budgets >= extremes_within(runs.instance, np.fmin, largest_of_solver)
+        kept &= budgets == extremes_within(cell, np.fmin, np.where(kept, budgets, np.inf))
     return kept
 
 
@@ -27,15 +27,7 @@ def cutting_others_short(runs: RunColumns, budgets: Floats, lengths: Floats) -> 
     """The runs whose budget is the smallest on an instance on which another run had, or took, more."""
     if np.isnan(budgets).all():
         return np.zeros(len(runs), dtype=bool)
-    smallest = _within(runs.instance, np.fmin, budgets)
-    longest = _within(runs.instance, np.fmax, np.where(np.isnan(budgets), lengths, budgets))
+    smallest = extremes_within(runs.instance, np.fmin, budgets)
+    longest = extremes_within(runs.instance, np.fmax, np.where(np.isnan(budgets), lengths, budgets))
     cutting: Flags = (budgets == smallest) & (longest > smallest)
     return cutting
-
-
-def _within(group: Ints, function: np.ufunc, values: Floats) -> Floats:
-    """For each value, the least or the greatest in its group."""
-    extremes = np.empty(group.max() + 1)
-    extremes[group] = values
-    function.at(extremes, group, values)
-    return extremes[group]

@@ -8,7 +8,7 @@ import numpy as np
 from incumbent_proto.amounts import Amount, Clock
 from incumbent_proto.errors import InputError
 from incumbent_proto.statuses import PROOFS
-from incumbent_server.arrays import Flags, Floats, Groups, Ints, pieces
+from incumbent_server.arrays import Flags, Floats, Groups, Ints, extremes_within, pieces
 from incumbent_server.stats import cuts
 from incumbent_server.store.snapshot import RunColumns
 from incumbent_server.store.traces import Series, TraceCache, Traces
@@ -67,9 +67,7 @@ class Cutter:
 
     def on_instance(self, function: np.ufunc, values: Floats) -> Floats:
         """For each run, the least or greatest of `values` among the runs on its instance."""
-        result = np.full(len(self.sign), np.nan)
-        function.at(result, self.runs.instance, values)
-        return result[self.runs.instance]
+        return extremes_within(self.runs.instance, function, values)
 
     def horizons(self, clock: Clock) -> Floats:
         """For each run, the cut on this clock: `--at`, or else its instance's smallest budget. NaN if there is none."""

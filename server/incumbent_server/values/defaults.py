@@ -55,8 +55,10 @@ def without_effect(kind: type[Options], options: Given, snapshot: Snapshot) -> d
         purposes["par"] = "the time to a --target"
     if is_timed or any(options.get(name) for name in MEASURE_OPTIONS):
         purposes["ties"] = "objectives, and not times or areas"
-    if "effect" in options:
-        purposes["statistic"] = "choosing the effect, which --effect has done"
+    if "effect" in options or options.get("test") == "wilcoxon":
+        purposes["statistic"] = "choosing the effect, which --effect or --test has done"
+    if options.get("scope") == "suite" and kind.query.startswith("compare"):
+        purposes["unit"] = "a class, while a suite's evidence is its runs"
     if kind.query == "rank" and options.get("test") != "mean-rank":
         purposes["baseline"] = "--test mean-rank"
     if kind.only_errors and options.get("normalize") != "error":

@@ -5,27 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from incumbent_proto.errors import InputError, NotFoundError
-from incumbent_server.arrays import Flags, Floats
+from incumbent_server.arrays import Floats
 from incumbent_server.stats.describe import geometric_means
 from incumbent_server.store.traces import TraceCache
 from incumbent_server.values import references, sides
 from incumbent_server.values.budgets import at_shared_budget
 from incumbent_server.values.notes import Caveat, LeftOut
 from incumbent_server.values.options import Statistic, ValueOptions
-from incumbent_server.values.scales import Best, Scale, floored
+from incumbent_server.values.scales import Best, Repairs, Scale, floored
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.solvers import Solvers
 from incumbent_server.values.values import Values, final_values
 
 ERROR_FLOOR = 1e-8
 """Smaller errors count as this, as in COCO and the CEC competitions."""
+_RATIO_AT_THE_KNEE = 10
 
 
 def for_averaging(cache: TraceCache, values: Values, options: ValueOptions, statistic: Statistic | None) -> Values:
     """The values on the scale of a summary, a verdict or a curve.
 
-    That is the one of `--normalize`. Without it, objectives are ratios to the reference or else errors, and times and
-    areas are as they are. Either way there is then a geometric mean.
+    That is the one of `--normalize`. Without it, objectives are ratios to the reference, or errors if that is 0,
+    and times and areas are as they are. Either way there is then a geometric mean.
     """
     is_default = options.scaling.normalize is None
     if values.measure.is_objective and is_default:
@@ -53,7 +54,7 @@ def normalised(cache: TraceCache, values: Values, options: ValueOptions) -> Valu
     elif values.measure.is_objective:
         selection = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
     if how == "gap":
-        selection = selection.without(reference + scale.shift == 0, LeftOut.ZERO_REFERENCE)
+        selection = selection.without(scale.is_zero(reference), LeftOut.ZERO_REFERENCE)
     values = values.within(selection)
     scale = sides.oriented(replace(scale, name="gap" if how == "gap" else "ratio"), values)
     values = replace(values, scale=scale)
@@ -63,26 +64,49 @@ def normalised(cache: TraceCache, values: Values, options: ValueOptions) -> Valu
     return values
 
 
+def as_plain_ratios(values: Values) -> Values:
+    """Ratios to the best of the selected values. Unlike a best-known value or a baseline, that is never lacking."""
+    plain = values.unscaled()
+    scale = replace(plain.scale, name="ratio", reference=_best_selected(plain), against=Best.SELECTED)
+    return replace(values, scale=sides.oriented(scale, values))
+
+
 def _ratios_or_errors(values: Values, options: ValueOptions) -> Values:
-    """Errors stand in where a ratio to the reference means nothing: where that is 0, or values change their sign."""
+    """Where every reference is 0, the values are errors. Otherwise an instance without ratios is repaired alone."""
     selection, used = values.selection, values.selection.instances
     reference, against = _best(values)
-    ratios = sides.oriented(replace(values.scale, name="ratio", reference=reference, against=against), values)
-    is_zero = references.best_costs(selection.snapshot) * values.sign + ratios.shift == 0
-    is_known = ~np.isnan(selection.snapshot.instances.best_known)
-    ratios = replace(ratios, side=np.where(is_zero & is_known, 0, ratios.side))
-    noted = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
-    if ratios.side[used].all():
-        return replace(values, selection=noted, scale=ratios)
+    scale = sides.oriented(replace(values.scale, name="ratio", reference=reference, against=against), values)
+    unfloored = references.best_costs(selection.snapshot)[used] * values.sign[used]
+    is_zero = scale.is_zero(unfloored)
+    if is_zero.any() and (is_zero | np.isnan(unfloored)).all():
+        return _errors(values, options)
+    selection = selection.noting(*references.notes_on_references(selection, options.measuring.tolerance))
+    values = replace(values, selection=selection, scale=scale)
+    return values if scale.side[used].all() else _repaired(values)
 
-    lifted = sides.oriented(_without_zeros(ratios, values.value), values)
-    has_no_ratio: Flags = (lifted.side == 0) | (is_zero & (is_known | is_zero[used].all()))
-    plain = ratios if ratios.side[used].any() else None
-    if not has_no_ratio[used].any():
-        return replace(values, selection=noted, scale=replace(lifted, replaces=plain))
-    note = selection.note_on(Caveat.ERRORS_INSTEAD, has_no_ratio[selection.runs.instance])
-    errors = _errors(values.within(selection.noting(note)), options)
-    return replace(errors, scale=replace(errors.scale, replaces=plain))
+
+def _repaired(values: Values) -> Values:
+    """No run beats the reference of a repaired instance, so only worse values can be across 0 from it."""
+    selection, scale, instance = values.selection, values.scale, values.selection.runs.instance
+    lacks_ratios = scale.side == 0
+    record = floored(references.record_costs(selection.snapshot) * scale.sign, scale.floor)
+    reference = np.where(lacks_ratios, record, scale.reference)
+    side = np.where(lacks_ratios, np.where(reference == 0, scale.sign, np.sign(reference)), scale.side)
+    size = scale.sizes(reference, side)
+    is_from_zero = lacks_ratios & (size == 0)
+    is_whole = _are_whole(values.raw[is_from_zero[instance]])
+    repairs = Repairs(
+        shift=np.where(is_from_zero & is_whole, 1.0, 0),
+        least=np.where(is_from_zero & (not is_whole), ERROR_FLOOR, 0),
+        knee=np.where(lacks_ratios & (side * scale.sign < 0), size / _RATIO_AT_THE_KNEE, 0),
+    )
+    scale = replace(scale, reference=reference, side=side, repairs=repairs)
+    notes = []
+    if is_from_zero[instance].any():
+        notes.append(selection.note_on(Caveat.ZERO_REFERENCE, is_from_zero[instance]))
+    if (is_across := scale.is_across_zero(values.raw, instance)).any():
+        notes.append(selection.note_on(Caveat.ACROSS_ZERO, is_across))
+    return replace(values, selection=selection.noting(*notes), scale=scale)
 
 
 def _errors(values: Values, options: ValueOptions) -> Values:
@@ -104,7 +128,7 @@ def _errors(values: Values, options: ValueOptions) -> Values:
 
 
 def _without_zeros(scale: Scale, values: Floats) -> Scale:
-    """Whole numbers are shifted by 1. Among others, a zero counts as half of the smallest that is not one."""
+    """A time of 0 is one below the clock's step. Whole ones are shifted by 1, and else it counts as half the least."""
     sizes = np.abs(values[np.isfinite(values)])
     if scale.shift or sizes.all():
         return scale
@@ -130,9 +154,14 @@ def _best(values: Values) -> tuple[Floats, Best]:
         reference = floored(references.best_costs(snapshot) * values.sign, values.scale.floor)
         is_known = ~np.isnan(snapshot.instances.best_known[selection.instances])
         return reference, Best.KNOWN if is_known.any() else Best.FOUND
+    return _best_selected(values), Best.SELECTED
+
+
+def _best_selected(values: Values) -> Floats:
     costs = np.full(len(values.sign), np.inf)
-    np.minimum.at(costs, selection.runs.instance, values.cost)
-    return costs * values.sign, Best.SELECTED
+    np.minimum.at(costs, values.selection.runs.instance, values.cost)
+    best: Floats = costs * values.sign
+    return best
 
 
 def _baseline(cache: TraceCache, alone: Values, options: ValueOptions, label: str) -> Floats:
@@ -154,7 +183,7 @@ def _baseline(cache: TraceCache, alone: Values, options: ValueOptions, label: st
     instances, group = np.unique(runs.instance[is_own], return_inverse=True)
     scale = alone.scale
     own_values = together.value[is_own]
-    side = np.where(np.bincount(group, own_values + scale.shift > 0) > 0, 1.0, -1.0)
+    side = np.where(np.bincount(group, own_values >= 0) > 0, 1.0, -1.0)
     sizes = geometric_means([group], scale.sizes(own_values, side[group]))
     reference = np.full(len(together.sign), np.nan)
     reference[instances] = np.where(sizes > 0, side * sizes - scale.shift_on(side), np.nan)

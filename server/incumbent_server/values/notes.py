@@ -71,7 +71,8 @@ class Caveat(Enum):
     PLAN_RAISED = auto()
     NO_EVALUATIONS = auto()
     MISSES_WITHOUT_LENGTH = auto()
-    ERRORS_INSTEAD = auto()
+    ZERO_REFERENCE = auto()
+    ACROSS_ZERO = auto()
     MEASURED_FROM_RECORD = auto()
     NO_RATIOS = auto()
 

@@ -22,6 +22,24 @@ class Best(Enum):
     """The best value of the selected runs."""
 
 
+@dataclass(frozen=True)
+class Repairs:
+    """What gives a ratio to each instance that has none. Each array is 0 for the others, which stay as they are."""
+
+    shift: Floats
+    """Where the reference is 0 and values are whole numbers, this is added to the sizes."""
+    least: Floats
+    """Where the reference is 0 otherwise, smaller sizes count as this."""
+    knee: Floats
+    """Where some values reach 0 or cross it, the ratio grows only linearly from this size on."""
+
+    def apply(self, sizes: Floats, instance: Ints) -> Floats:
+        least, knee = self.least[instance], self.knee[instance]
+        sizes = sizes + self.shift[instance]
+        sizes = np.where((sizes >= 0) & (sizes < least), least, sizes)
+        return np.where((knee > 0) & (sizes < knee), knee * (knee / (2 * knee - sizes)), sizes)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scale:
     """A question has one scale, from which its summary, its verdict and its curve all take their logarithms.
@@ -46,8 +64,7 @@ class Scale:
     """For each instance."""
     against: Best | str = Best.SELECTED
     """Text is a solver's label."""
-    replaces: "Scale | None" = None
-    """The plain ratios, where this scale was chosen because some instances have none."""
+    repairs: Repairs | None = None
 
     @classmethod
     def plain(cls, sign: Floats, shift: float, floor: float | None) -> "Scale":
@@ -65,23 +82,38 @@ class Scale:
                 errors = sign * (values - reference)
                 scaled = np.maximum(np.where(errors > rounding(reference), errors, 0), self.least)
             elif self.name == "gap":
-                size = np.abs(reference + self.shift_on(side))
+                size = np.abs(reference + self.shift_on(np.sign(reference)))
                 scaled = 100 * sign * (values - reference) / size + 0.0  # Adding 0 turns −0 into 0.
             else:
                 own, best = self.sizes(values, side), self.sizes(reference, side)
+                if self.repairs:
+                    own, best = self.repairs.apply(own, instance), self.repairs.apply(best, instance)
                 # An early value that is still on the wrong side of 0 is infinitely worse than the reference.
                 ratios = np.where(sign * side > 0, own / best, best / np.maximum(own, 0))
                 scaled = np.where((ratios > 0) & (side != 0), ratios, np.nan)
         return np.where(np.isinf(values), np.inf, scaled)
 
     def shift_on(self, side: Floats | int) -> Floats:
-        """The shift moves negative values away from 0, as it does positive ones."""
+        """The shift moves negative values away from 0, whichever sign it is given with."""
         return np.where(np.less(side, 0), -abs(self.shift), self.shift)
 
     def sizes(self, values: Floats, side: Floats | int) -> Floats:
         """They are negative on the other side of 0."""
         sizes: Floats = side * (values + self.shift_on(side))
         return np.where(sizes >= 0, np.maximum(sizes, self.least), sizes) if self.least else sizes
+
+    def is_across_zero(self, raw: Floats, instance: Ints) -> Flags:
+        """The values that are so much worse than their reference that they are 0, or on the other side of it."""
+        if self.repairs is None:
+            return np.zeros(raw.shape, dtype=bool)
+        sizes = self.sizes(floored(raw, self.floor), self.side[instance])
+        is_across: Flags = (self.repairs.knee[instance] > 0) & (sizes <= 0) & np.isfinite(raw)
+        return is_across
+
+    def is_zero(self, values: Floats) -> Flags:
+        """Whether values have no size, even with the shift."""
+        is_zero: Flags = values + self.shift_on(np.sign(values)) == 0
+        return is_zero
 
     @property
     def offset(self) -> float:

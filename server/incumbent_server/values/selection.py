@@ -31,6 +31,12 @@ class RunSet:
     notes: tuple[Note, ...] = ()
     where: tuple[str, ...] = ()
     """The conditions that the instances meet."""
+    before_leaving_out: "RunSet | None" = None
+
+    @property
+    def whole(self) -> "RunSet":
+        """With the instances that were left out. A crash or a wrong answer on those is still one."""
+        return self.before_leaving_out or self
 
     @cached_property
     def solver(self) -> Ints:
@@ -86,7 +92,8 @@ class RunSet:
         note = Note(why, solvers=tuple(solvers), instances=tuple(self.names(dropped)))
         if len(dropped) == len(self.instances):
             raise NothingLeftError(note)
-        return replace(self, runs=self.runs.take(~instances[self.runs.instance])).noting(note)
+        kept = self.runs.take(~instances[self.runs.instance])
+        return replace(self, runs=kept, before_leaving_out=self.whole).noting(note)
 
     def shared(self) -> "RunSet":
         """Only the instances that every solver has run."""
@@ -160,7 +167,10 @@ def _versions_passed_over(snapshot: Snapshot, solvers: Solvers, labels: dict[int
 def _doubts(selection: RunSet) -> Iterator[Note]:
     """What stands against any verdict on these runs."""
     runs, snapshot = selection.runs, selection.snapshot
-    for kind, doubtful in ((Caveat.DISPUTED, runs.are("disputed")), (Caveat.TABLE_SUSPECT, runs.are("table"))):
+    for kind, doubtful in (
+        (Caveat.DISPUTED, runs.are("disputed")),
+        (Caveat.TABLE_SUSPECT, runs.are("denies best known")),
+    ):
         if doubtful.any():
             yield selection.note_on(kind, doubtful)
     were_there = all(snapshot.versions[index].first_declared < snapshot.raised for index in selection.versions)

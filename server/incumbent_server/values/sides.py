@@ -17,11 +17,12 @@ def oriented(scale: Scale, values: Values) -> Scale:
     lowest, highest = (np.where(np.isfinite(start), start, np.nan) for _ in range(2))
     np.fmin.at(lowest, instance[is_finite], raw[is_finite])
     np.fmax.at(highest, instance[is_finite], raw[is_finite])
-    if not (lowest[used] + scale.shift <= 0).any():
-        return replace(scale, side=np.ones_like(scale.sign), orientation=1)
 
-    is_positive, is_negative = highest > 0, (highest <= 0) & (lowest < 0)
-    orientation = -1 if is_negative[used].any() and not is_positive[used].any() else 1
-    side = np.select([is_positive, is_negative], [1.0, -1.0], default=orientation)
+    is_positive, is_negative = (lowest >= 0) & (highest > 0), (highest <= 0) & (lowest < 0)
+    is_across = (lowest < 0) & (highest > 0)
+    side_by_shift = -1 if scale.shift < 0 else 1  # A large shift takes values from both sides of 0 to its own.
+    side = np.select([is_positive, is_negative, is_across], [1.0, -1.0, side_by_shift], default=0)
+    orientation = -1 if (side[used] < 0).any() and not (side[used] > 0).any() else 1
+    side = np.where(side == 0, orientation, side)
     smallest_size = scale.sizes(np.where(side > 0, lowest, highest), side)
     return replace(scale, side=np.where(smallest_size <= 0, 0, side), orientation=orientation)

@@ -58,7 +58,7 @@ def test_a_finite_pool_ends_the_evidence_about_the_class(project):
     project.experiment(
         "[solvers.s]\npython = 's:solve'\ngrid = { mean = [1, 5] }", instances=4, more="[design]\nruns = 60"
     )
-    assert "each is run once" in project.run("--until-decided").stderr
+    assert "all are run once" in project.run("--until-decided").stderr
     assert len(project.rows()) == 8
     assert "Decided" in project.run("--until-decided", "--set", "analysis.scope=suite").stderr
     assert len(project.rows()) < 40

@@ -326,3 +326,8 @@ def test_a_verdict_on_a_scenario_uses_the_fields_average(bench, name):
     row = only(exp.compare(a, b))
     assert (row["effect"], row["estimate"]) == ("difference", approx(figures[a] - figures[b]))
     assert row["verdict"] != "a_better"
+
+
+def test_solvers_that_were_not_compared_are_not_called_equivalent(exp):
+    record(exp, {"a": [1000] * 40, "b": [1008] * 40, "c": [992] * 40})
+    assert exp.compare(baseline="a", margin="1%").headline.endswith("b is equivalent to a and c is equivalent to a")

@@ -177,3 +177,10 @@ def test_the_band_of_many_targets_is_about_as_narrow_as_a_bootstrap_over_instanc
     plain = np.ptp(np.quantile(resampled, [0.025, 0.975], axis=0), axis=0)
     widths = np.subtract(column(answer, "high"), column(answer, "low"))
     assert ((plain < widths) & (widths < 1.5 * plain)).all()
+
+
+def test_instances_that_all_reach_every_target_do_not_show_that_the_next_will(exp):
+    for k in range(12):
+        trace(exp, "s", f"i{k}", [(1 + k / 100 + step / 10, 10 - step) for step in range(10)], budget="9s")
+    answer = exp.curves("ecdf", targets=",".join(map(str, range(1, 11))), cuts="1.5s,9s")
+    assert answer.rows[-1]["low"] == approx(stats.binomtest(12, 12).proportion_ci().low, abs=0.03)

@@ -139,3 +139,53 @@ def test_a_suite_with_a_single_run_among_unequal_counts_is_tested_on_its_instanc
     answer = record(exp, {"a": a, "b": {name: list(range(20, 30)) for name in a}}).compare(scope="suite")
     assert (only(answer)["p"], only(answer)["pairs"]) == (2 / 2**8, 8)
     assert "a single run has no variance" in str(answer)
+
+
+def test_a_few_failed_runs_do_not_take_their_instances_from_a_margin(exp):
+    runs = {
+        solver: {f"i{k}": [100] * 19 + [100 if (k + own) % 3 else None] for k in range(40)}
+        for own, solver in enumerate("ab")
+    }
+    assert "not-worse" in passed(record(exp, runs))
+
+
+def test_a_named_test_that_cannot_fail_is_refused_by_a_gate(exp):
+    record(exp, {"a": {f"i{k}": [200] * 10 for k in range(4)}, "b": {f"i{k}": [100] * 10 for k in range(4)}})
+    with pytest.raises(incumbent.RefusedError, match="cannot fail"):
+        exp.compare("a", "b", scope="suite", test="sign", require="no-regression")
+
+
+def test_two_runs_against_many_show_too_little_of_their_spread_to_win(exp):
+    answer = record(exp, {"a": {"i": [1, 1.01]}, "b": {"i": list(range(20, 30))}}).compare()
+    assert (only(answer)["verdict"], "6 runs of each solver" in answer.notes[0]) == ("undecided", True)
+
+
+def test_shuffled_ranks_on_one_instance_are_kruskal_and_wallis_test():
+    runs = [[3, 1, 4, 1], [5, 9], [2, 6, 5, 3, 5]]
+    solver = np.repeat([0, 1, 2], [4, 2, 5])
+    p = ranks.shuffled_ranks_p(np.concatenate(runs).astype(float), np.zeros_like(solver), solver)
+    assert p == approx(stats.kruskal(*runs).pvalue)
+
+
+@pytest.mark.parametrize("more", [{"a": [None], "b": [1000]}, {"a": [None], "b": [None]}, {"a": [999], "b": [None]}])
+def test_a_failure_does_not_turn_many_tiny_wins_into_a_verdict(exp, more):
+    record(exp, {"a": [999] * 35 + [3000] * 4 + more["a"], "b": [1000] * 39 + more["b"]})
+    assert only(exp.compare())["verdict"] == "undecided"
+
+
+@pytest.mark.parametrize(("value", "verdict"), [(999, "undecided"), (900, "a_better")])
+def test_a_few_failures_are_weighed_against_the_gains(exp, value, verdict):
+    assert only(record(exp, {"a": [value] * 38 + [None] * 2, "b": [1000] * 40}).compare())["verdict"] == verdict
+
+
+def test_one_failed_run_does_not_hide_the_losses_of_its_instance(exp):
+    a = {f"i{k}": [None] + [3000] * 9 if k < 30 else [1000] * 10 for k in range(60)}
+    b = {f"i{k}": [None] + [1000] * 9 if k < 30 else [1000] * 10 for k in range(60)}
+    assert passed(record(exp, {"a": a, "b": b})) == []
+    assert only(exp.compare())["ratio_solved"] == approx(3**0.5)
+
+
+def test_a_gate_needs_the_instances_that_the_rival_has_run(exp):
+    record(exp, {"a": [900] * 35, "b": [1000] * 60})
+    assert passed(exp) == []
+    assert passed(exp, where="instance<i035") == list(GATES)

@@ -67,7 +67,13 @@ def test_the_table_is_suspect_where_all_provers_agree_against_it(new):
 
 
 @pytest.mark.parametrize(
-    "said", [{"status": "infeasible"}, {"objective": 60, "status": "optimal"}, {"status": "unbounded"}]
+    "said",
+    [
+        {"status": "infeasible"},
+        {"objective": 60, "status": "optimal"},
+        {"objective": 70, "bound": 60},
+        {"status": "unbounded"},
+    ],
 )
 def test_runs_that_contradict_each_other_get_no_verdict_until_that_is_settled(exp, said):
     for k in range(9):
@@ -89,3 +95,24 @@ def test_an_archive_holds_what_was_claimed_and_not_what_was_judged(bench, exp, n
     assert statuses(copy) == {"s": "finished"}
     claim(copy, "other", best_known=80)
     assert (statuses(copy)["s"], by(copy.runs())["s"]["bound"]) == ("optimal", 80)
+
+
+def test_a_proof_of_the_best_known_value_stands_against_an_unverified_record(exp):
+    for k in range(8):
+        claim(exp, "a", 100, instance=f"i{k}", best_known=100, status="optimal")
+        claim(exp, "b", 105, instance=f"i{k}")
+        claim(exp, "c", 90, instance=f"i{k}")
+    assert column(exp.compare(), "verdict") == ["a_better", "undecided", "undecided"]
+
+
+@pytest.mark.parametrize(("said", "rival"), [("unbounded", None), ("invalid", "infeasible")])
+def test_an_instance_that_is_left_out_hides_nothing_from_a_gate(bench, name, said, rival):
+    table = {
+        "solver": ["a", "b"] * 9,
+        "instance": [k // 2 for k in range(18)],
+        "objective": [None, None if rival else 2] + [1, 2] * 8,
+        "status": [said, rival or "finished"] + ["finished"] * 16,
+    }
+    answer = bench.import_table(table, name, sense="min").compare("a", "b", require="better")
+    assert (only(answer)["verdict"], answer.method["met"]) == ("a_better", False)
+    assert "it leaves out 1 instance" in answer.headline

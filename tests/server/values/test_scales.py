@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+import incumbent
 from support import by, column, only, record, trace
 
 
@@ -17,13 +18,42 @@ def test_the_geometric_mean_does_not_depend_on_the_baseline(exp):
     assert only(exp.summary(normalize="A1", solvers="A2"))["median"] == 2
 
 
-def test_values_that_change_sign_are_errors(exp):
-    answer = record(exp, {"a": [-50], "b": [7]}, best_known=-50).summary()
-    assert column(answer, "geomean") == [0, 57]
-    assert "NaN" not in answer.to_json()
-    assert "errors instead" in answer.notes[0]
-    assert column(exp.summary(normalize="best"), "mean") == [None, None]
-    assert column(exp.summary(normalize="gap"), "mean") == approx([0, 114])
+def test_values_across_zero_from_the_reference_still_have_an_order(exp):
+    answer = record(exp, {"a": [-50], "b": [-25], "c": [0], "d": [50]}, best_known=-50).summary()
+    assert column(answer, "geomean") == approx([1, 2, 20, 120])
+    assert "c ended at or across 0 in 1 of 1 run and d in 1 of 1" in answer.headline
+    assert column(exp.summary(normalize="best"), "mean") == [None] * 4
+    assert column(exp.summary(normalize="gap"), "mean") == approx([0, 50, 100, 200])
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "known"),
+    [
+        ([0] * 6 + [1300.5] * 54, [1000.5] * 60, None),
+        ([-1] + [500] * 5 + [1000] * 34, [990] * 40, 1000),
+        ({f"i{k}": [10.5] + [-20.5] * 4 for k in range(30)}, {f"i{k}": [10] * 5 for k in range(30)}, None),
+    ],
+)
+def test_reaching_zero_or_crossing_it_wins_nothing(new, a, b, known):
+    exp = record(new("max"), {"a": a, "b": b}, best_known=known)
+    assert column(exp.summary(), "solver") == ["b", "a"]
+    for gate in ("better", "not-worse"):
+        assert not exp.compare("a", "b", require=gate, margin="1%").method["met"]
+
+
+def test_one_reference_of_zero_leaves_the_other_instances_as_they_are(exp):
+    record(exp, {"a": [2000.5] * 6 + [1000.5] * 34, "b": [1000.6] * 40}, best_known=1000.5)
+    before = only(exp.compare())["estimate"]
+    answer = record(exp, {"a": {"zero": [0]}, "b": {"zero": [0]}}, best_known=0).compare()
+    assert (only(answer)["estimate"], only(answer)["verdict"]) == (approx(before ** (40 / 41)), "b_better")
+    assert "with a shift of 1 where the reference is 0" in str(answer)
+
+
+def test_huge_gains_at_zero_do_not_pay_for_a_loss_elsewhere(exp):
+    record(exp, {"a": [110] * 30, "b": [100] * 30}, best_known=100)
+    record(exp, {"a": {f"z{k}": [0] for k in range(12)}, "b": {f"z{k}": [0.5] for k in range(12)}}, best_known=0)
+    for gate in ("better", "no-regression", "not-worse"):
+        assert not exp.compare("a", "b", require=gate, margin="1%").method["met"]
 
 
 @pytest.mark.parametrize("sense", ["min", "max"])
@@ -128,3 +158,24 @@ def test_a_ratio_is_a_cost_in_either_sense(exp):
     record(exp, {"s": {"high": [100]}}, best_known=102, sense="max")
     assert only(exp.summary())["geomean"] == approx(1.02)
     assert column(exp.sample(normalize="gap"), "value") == approx([200 / 102, 2])
+
+
+def test_a_pair_has_the_ratio_of_the_summary_where_only_a_third_solver_finds_zero(exp):
+    record(exp, {"a": [2] * 6 + [1020] * 30, "b": [6] * 6 + [1001] * 30, "c": [0] * 6 + [1000] * 30})
+    figures = {name: row["geomean"] for name, row in by(exp.summary()).items()}
+    assert only(exp.compare("a", "b"))["estimate"] == approx(figures["a"] / figures["b"])
+
+
+def test_a_verdict_keeps_the_normalisation_that_was_asked_for(exp):
+    for k in range(8):
+        record(exp, {"a": {f"i{k}": [101]}, "b": {f"i{k}": [110]}}, best_known=100 if k else 0)
+    assert only(exp.compare(normalize="best", floor=1))["estimate"] == approx(101 / 110)
+    with pytest.raises(incumbent.NotFoundError, match="--normalize takes"):
+        exp.compare(normalize="errors")
+
+
+@pytest.mark.parametrize(("sense", "sign"), [("max", 1), ("min", -1)])
+def test_a_shift_is_added_to_the_size_of_negative_values(new, sense, sign):
+    a, b = np.array([1, 9.9] * 10), np.array([3, 9] * 10)
+    exp = record(new(sense), {"a": list(sign * a), "b": list(sign * b)}, best_known=sign * 10)
+    assert only(exp.compare(shift=10))["estimate"] == approx(stats.gmean((b + 10) / (a + 10)))

@@ -7,7 +7,7 @@ from incumbent_adapters.problems.mip_solutions.point import Point
 
 _NO_SOLUTION = re.compile(r"^\s*(no solution available|=infeas=|objective value: *[-+]?infinity)", re.I | re.MULTILINE)
 # A variable may be called `objective` or `#1`, so a line of a name and a number is never a heading.
-_HEADING = re.compile(r"=obj=|#(?!\S+\s+[-+.\de]+(\s|$))|(objective|solution)\S*(:|\s+[a-z=:])", re.IGNORECASE)
+_HEADING = re.compile(r"=obj=|#(?!\S+\s+[-+.\de]+(\s|$))|(objective|solution)\w*(:|\s+[a-z=:])", re.IGNORECASE)
 
 
 def read(text: str) -> Point:

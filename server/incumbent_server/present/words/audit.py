@@ -64,7 +64,7 @@ _CHECKS: dict[Enum, _Check] = {
     ),
     Finding.UNUSED_BUDGETS: _Check(
         "unequal budgets",
-        _runs_that("had another budget than the largest that all solvers have"),
+        _runs_that("had another budget than the one at which the solvers meet"),
         "Answers leave them out. Keep each budget in an experiment of its own.",
     ),
     Finding.UNEQUAL_RUN_COUNTS: _Check(

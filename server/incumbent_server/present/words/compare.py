@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from incumbent_proto import limits
+from incumbent_proto.designs import fewest_pairs, fewest_runs
 from incumbent_proto.text import count, listing
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import p_value
@@ -15,7 +16,6 @@ from incumbent_server.queries.comparing.compare import Comparisons
 from incumbent_server.queries.comparing.comparison import Comparison
 from incumbent_server.queries.comparing.contrasts import Side, wins_ties_losses
 from incumbent_server.queries.comparing.verdicts import Opposition, Verdict
-from incumbent_server.stats.design import fewest_pairs
 from incumbent_server.stats.sequential import FEWEST
 
 ANYTIME_MARK = " [anytime-valid]"
@@ -92,29 +92,34 @@ def _overview(rows: list[Comparison]) -> str:
 def _standings(rows: list[Comparison], where: str) -> str:
     """Who beats all the others, or else who is not beaten."""
     solvers = list(dict.fromkeys(label for each in rows for label in each.pair.labels))
-    beaten_by: dict[str, list[str]] = {solver: [] for solver in solvers}
+    beats: dict[str, list[str]] = {solver: [] for solver in solvers}
     for each in rows:
         if (winner := each.verdict.winner) is not None:
-            beaten_by[each.pair.labels[winner]].append(each.pair.labels[winner.other])
-    for solver, beaten in beaten_by.items():
+            beats[each.pair.labels[winner]].append(each.pair.labels[winner.other])
+    for solver, beaten in beats.items():
         if len(beaten) == len(solvers) - 1:
             own = [each for each in rows if solver in each.pair.labels]
             nearest = min(own, key=lambda each: (each.main.effect != "ratio", abs(each.main.estimate)))
             others = "both" if len(beaten) == 2 else f"all {len(beaten)}"
             return f"{solver} beats {others} other solvers. Nearest: {verdicts.sentence(nearest)}"
 
+    are_all_pairs = len(rows) == len(solvers) * (len(solvers) - 1) / 2
     if all(each.verdict is Verdict.EQUIVALENT for each in rows):
-        return f"{listing(solvers, _MOST_NAMES)} are equivalent {where}, in all {len(rows):,} comparisons"
-    losers = {loser for beaten in beaten_by.values() for loser in beaten}
+        if are_all_pairs:
+            return f"{listing(solvers, _MOST_NAMES)} are equivalent {where}"
+        return f"{where}, {listing(' is equivalent to '.join(each.pair.labels) for each in rows)}"
+    losers = {loser for beaten in beats.values() for loser in beaten}
+    if not losers and not are_all_pairs:
+        return f"{where}, there is no winner between {listing(' and '.join(each.pair.labels) for each in rows)}"
     if not losers:
         return f"none of {listing(solvers, _MOST_NAMES)} is shown to beat another {where}"
-    if len(rows) < len(solvers) * (len(solvers) - 1) / 2:
+    if not are_all_pairs:
         # Solvers that were not compared with each other make no group.
-        wins = [f"{solver} beats {listing(beaten)}" for solver, beaten in beaten_by.items() if beaten]
+        wins = [f"{solver} beats {listing(beaten)}" for solver, beaten in beats.items() if beaten]
         undecided = sum(each.verdict.winner is None for each in rows)
         rest = f"; {count(undecided, 'comparison has', 'comparisons have')} no winner" if undecided else ""
         return f"{where}, {'; '.join(wins[:_MOST_NAMES])}{' and so on' if len(wins) > _MOST_NAMES else ''}{rest}"
-    leaders = sorted(set(solvers) - losers, key=lambda solver: (-len(beaten_by[solver]), solvers.index(solver)))
+    leaders = sorted(set(solvers) - losers, key=lambda solver: (-len(beats[solver]), solvers.index(solver)))
     if not leaders:
         return f"no solver leads {where}: each of the {len(solvers):,} is beaten by another"
     others = listing((solver for solver in solvers if solver in losers), _MOST_NAMES)
@@ -173,16 +178,16 @@ def _notes(result: Comparisons) -> Iterator[str]:
         if zeros:
             yield f"Differences of zero that the test dropped: {zeros:,}."
     for each in rows[:_ROWS_WITH_NOTES]:
-        if each.opposition in (Opposition.PARTIAL_RATIO, Opposition.FAILURES) and len(rows) > 1:
+        if each.opposition not in (None, Opposition.DISPUTE) and len(rows) > 1:
             yield f"A lead is opposed: {verdicts.sentence(each)}."
-        if each.is_unconfirmed and each.verdict is Verdict.UNDECIDED:
+        if each.is_unconfirmed and each.verdict is Verdict.UNDECIDED and not each.is_out_of_reach:
             yield _unconfirmed(each)
         if testing.margin and each.obstacle:
             yield f"Equivalence cannot be shown: {notes.sentence(each.obstacle)}."
 
 
 def _why_superiority(result: Comparisons) -> str:
-    cause = "Some values are infinite or cannot be put together"
+    cause = "Some values are infinite or have no ratio"
     if result.options.statistic in ("median", "iqm"):
         cause = f"The {values.STATISTICS[result.options.statistic]} is asked for"
     return (
@@ -207,10 +212,10 @@ def _out_of_reach(comparison: Comparison) -> str:
     sharing = comparison.testing.correction_divisor(comparison.comparison_count)
     if sharing > 1:
         goal += f" over {sharing:,} comparisons"
-    if main.test == "brunner-munzel":
-        least = f"{fewest_pairs(tail)} runs of each solver"
+    if main.test in ("welch", "brunner-munzel") and not main.is_named:
+        least = f"where their numbers differ, {fewest_pairs(tail)} runs of each solver"
     elif main.is_on_runs and main.test not in ("sign", "wilcoxon"):
-        least = f"{comparison.fewest_runs} runs of each solver on each instance"
+        least = f"{fewest_runs(tail, len(main.paired.a))} runs of each solver on each instance"
     else:
         least = f"{fewest_pairs(tail)} {'instances' if main.paired.family is None else 'families'}"
     return f"This design cannot reach significance: {least} are the least that can reach {goal}."

@@ -7,7 +7,7 @@ from incumbent_proto.text import count, listing
 from incumbent_server.present.words.values import units
 from incumbent_server.queries.comparing.comparison import Obstacle
 from incumbent_server.queries.comparing.gates import Objection
-from incumbent_server.queries.comparing.over_time import Doubt
+from incumbent_server.queries.comparing.over_time import LeadCaveat
 from incumbent_server.queries.plan import PlanCaveat
 from incumbent_server.queries.rank import RankCaveat
 from incumbent_server.queries.statistics import Lacking
@@ -16,7 +16,7 @@ from incumbent_server.values.notes import Caveat, LeftOut, Note, Tally, Unit
 
 _WHY_LEFT_OUT = {
     LeftOut.NOT_RUN_BY_ALL: "that not every solver has run",
-    LeftOut.UNBOUNDED: "proven unbounded",
+    LeftOut.UNBOUNDED: "that a solver calls unbounded",
     LeftOut.INFEASIBLE: "proven infeasible",
     LeftOut.NO_BASELINE: "on which {solvers} has no positive, finite value",
     LeftOut.ZERO_REFERENCE: "whose reference is 0, so that no gap exists",
@@ -26,7 +26,7 @@ _TALLIES = {
     Tally.CRASHED: "Crashed, and counted with the last incumbent",
     Tally.INVALID: "Gave a wrong answer, and counted as no solution (see `runs`)",
     Tally.FALSE_CLAIM: "Claimed what cannot be so, and counted with no proof and no bound (see `runs`)",
-    Tally.OTHER_BUDGET: "Had another budget than the largest that all solvers have, and not counted",
+    Tally.OTHER_BUDGET: "Had another budget than the one at which the solvers meet, and not counted",
     Tally.LATE: "Reported only after the budget, and counted at the budget as late",
     Tally.UNREAD: "Reported something that could not be read, so a result may be missing (see `runs`)",
     Tally.REPEATED_SEED: "Repeated an earlier run's seed, and not counted",
@@ -43,8 +43,8 @@ _TEMPLATES: dict[Enum, str] = {
         "solver's own gap, so it counts as a proof."
     ),
     Caveat.DISPUTED: (
-        "Runs of {solvers} contradict each other on {instances}, so those solvers get no verdict. A verifier or a "
-        "best-known value settles who is right, and --where leaves an instance out."
+        "On {instances}, runs of {solvers} contradict other runs, so there is no verdict on them. A verifier settles "
+        "who is right, and so can a best-known value; --where leaves an instance out."
     ),
     Caveat.TABLE_SUSPECT: (
         "The best-known value of {instances} is suspect: {solvers} agree that it cannot be reached, and no run did."
@@ -58,9 +58,13 @@ _TEMPLATES: dict[Enum, str] = {
     Caveat.MISSES_WITHOUT_LENGTH: (
         "Some misses have neither a length nor a budget, so they give no expected running time."
     ),
-    Caveat.ERRORS_INSTEAD: (
-        "On {instances}, the reference is 0 or the values change sign, so ratios to it mean nothing. "
-        "These are errors instead: the distances to the reference."
+    Caveat.ZERO_REFERENCE: (
+        "The reference of {instances} is 0, so ratios there rest on the shift or floor, and can be large. "
+        "--normalize error measures distances on all instances."
+    ),
+    Caveat.ACROSS_ZERO: (
+        "On {instances}, runs of {solvers} ended at 0, or across it from the reference, where no ratio exists. "
+        "Averages let ratios grow only linearly from 10 on there, and verdicts treat those runs like failures."
     ),
     Caveat.NO_RATIOS: (
         "Values on {instances} are zero or change sign, so ratios mean nothing; "
@@ -75,10 +79,10 @@ _TEMPLATES: dict[Enum, str] = {
         "Where all values are equal, the interval is that value: the data show no variation to go by."
     ),
     Interval.TOO_FEW: "Some rows have too few {units}, or too many failures, for an interval.",
-    Doubt.EFFECTS_DISAGREE: (
-        "A lead is undecided at the cuts where failures, the ratio on the other instances or a dispute oppose it."
+    LeadCaveat.EFFECTS_DISAGREE: (
+        "A lead is undecided at the cuts where failures, the ratio of the other runs or a dispute stand against it."
     ),
-    Doubt.TOO_FEW_UNITS: "This design cannot reach significance: it takes {number} {kind_of_unit}.",
+    LeadCaveat.TOO_FEW_UNITS: "This design cannot reach significance: it takes {number} {kind_of_unit}.",
     RankCaveat.LOOKS_EARLY: (
         "The plan is unfinished or stopped when decided. The groups allow for that, but Friedman's p does not."
     ),
@@ -104,6 +108,8 @@ _TEMPLATES: dict[Enum, str] = {
     Obstacle.MAY_FAIL_MORE_OFTEN: "{a} may fail in {number} more runs of 100 than {b}",
     Obstacle.MAY_CRASH_MORE_OFTEN: "{a} may crash in {number} more runs of 100 than {b}",
     Objection.FALSE_CLAIM: "{a} claimed a proof or a bound that is false",
+    Objection.UNCONFIRMED: "only {a} calls {instances} unbounded, which takes it out of the comparison (see --where)",
+    Objection.NOT_RUN: "{a} has not run {instances}, which {b} has (see --where)",
     Objection.DISPUTED: "runs of {a} or {b} are contradicted by others, and nothing says which are right",
     Objection.INVALID_RUN: "{a} has an invalid run",
     Objection.RIVAL_UNREAD: "some of what {b} reported could not be read, so it may be better than it seems",
@@ -142,7 +148,12 @@ def left_out(note: Note) -> str:
     assert isinstance(note.kind, LeftOut)
     if note.kind is LeftOut.NO_RUNS:
         return f"Left out {listing(note.solvers)}"
-    return f"Left out {count(len(note.instances), 'instance')} {fill_in(_WHY_LEFT_OUT[note.kind], note)}"
+    return f"Left out {instances_left_out(note)}"
+
+
+def instances_left_out(note: Note) -> str:
+    assert isinstance(note.kind, LeftOut)
+    return f"{count(len(note.instances), 'instance')} {fill_in(_WHY_LEFT_OUT[note.kind], note)}"
 
 
 def runs_of(note: Note, noun: str = "run") -> str:

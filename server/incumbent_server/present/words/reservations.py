@@ -6,6 +6,7 @@ import numpy as np
 
 from incumbent_proto.text import count, listing
 from incumbent_server.arrays import Flags
+from incumbent_server.present.words.notes import instances_left_out
 from incumbent_server.values.notes import Caveat, LeftOut, Tally
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values
@@ -17,6 +18,9 @@ def against(values: Values, *, has_mixed_hardware: bool = False) -> str:
     """Like "; but a failed in 12 of 40 runs". The misses of a target are in the hits, which a headline has already."""
     selection = values.selection
     reasons = [*_failures(selection, values.failed & (not values.measure.has_goal)), *_of_runs(selection)]
+    is_across = values.scale.is_across_zero(values.raw, selection.runs.instance)
+    if is_across.any():
+        reasons.append(_tally(selection, is_across, "ended at or across 0 in"))
     if has_mixed_hardware:
         reasons.append("the runs were timed on different models of CPU")
     return _joined(reasons)
@@ -37,7 +41,7 @@ def _failures(selection: RunSet, failed: Flags) -> Iterator[str]:
 
 
 def _of_runs(selection: RunSet) -> Iterator[str]:
-    runs = selection.runs
+    runs = selection.whole.runs
     kinds = {
         "crashed in": runs.have("crashed"),
         "gave wrong answers in": runs.answered_wrongly,
@@ -45,15 +49,16 @@ def _of_runs(selection: RunSet) -> Iterator[str]:
     }
     for what, flags in kinds.items():
         if flags.any():
-            yield _tally(selection, flags, what)
+            yield _tally(selection.whole, flags, what)
     for note in selection.noted(Caveat.DISPUTED):
         yield f"runs contradict each other on {count(len(note.instances), 'instance')}"
     for note in selection.noted(Caveat.TABLE_SUSPECT):
         yield f"the best-known value is suspect on {count(len(note.instances), 'instance')}"
     for note in selection.noted(Caveat.CUT_SHORT):
         yield f"runs are cut at {listing(note.names)}, the shorter budget of {listing(note.solvers)}"
-    for note in selection.noted(LeftOut.NOT_RUN_BY_ALL):
-        yield f"it leaves out {count(len(note.instances), 'instance')} that not every solver has run"
+    for note in selection.notes:
+        if isinstance(note.kind, LeftOut) and note.instances:
+            yield f"it leaves out {instances_left_out(note)}"
     for note in selection.noted(Tally.NOT_MADE):
         yield f"{count(sum(note.counts), 'planned run is', 'planned runs are')} still to be made"
     if selection.noted(Caveat.PLAN_RAISED):

@@ -53,6 +53,10 @@ def adjustments(values: Values) -> Iterator[str]:
         yield f"with a floor of {scale.floor:g}"
     if scale.least:
         yield f"with a floor of {scale.least:g}" + ("" if scale.name == "error" else " in ratios")
+    if scale.repairs and scale.repairs.shift.any():
+        yield "with a shift of 1 where the reference is 0"
+    if scale.repairs and scale.repairs.least.any():
+        yield f"with a floor of {scale.repairs.least.max():g} where the reference is 0"
     if measure.options.ties:
         yield f"with ties within {measure.options.ties:g} of the reference"
     if measure.options.tolerance != limits.TOLERANCE:

@@ -69,12 +69,15 @@ def sentence(comparison: Comparison) -> str:
     labels, effects, opposition = comparison.pair.labels, comparison.effects, comparison.opposition
     if opposition is Opposition.FAILURES:
         text += f", yet {labels[comparison.main.leader]} fails more often"
+    if opposition is Opposition.SIZES:
+        text += ", yet is not shown to gain once failures and the sizes of losses count"
     ratio, is_opposed = effects.partial_ratio, opposition is Opposition.PARTIAL_RATIO
     if ratio and (is_opposed or comparison.main.effect == "superiority"):
         joint = ";"
         if is_opposed:
             joint, side = ", but", ratio.leader
-        which = "that both solved" if len(ratio.paired.a) == effects.solved.sum() else "where both have a plain ratio"
+        is_for_failures = ratio.values.scale.repairs is None and effects.has_failures
+        which = "that both solved" if is_for_failures else "where both have a plain ratio"
         claim = _claim(comparison, ratio, side).of(labels[side])
         text += f"{joint} on the {count(len(ratio.paired.a), 'instance')} {which}, {claim}"
     more = comparison.more_pairs_needed() if comparison.verdict is Verdict.UNDECIDED else None

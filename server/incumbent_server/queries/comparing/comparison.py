@@ -94,34 +94,28 @@ class Comparison:
     @cached_property
     def opposition(self) -> Opposition | None:
         """What stands against a lead that the main effect shows."""
-        return self.effects.opposition(self.main.leader, self.alpha) if self.p <= self.alpha else None
+        return self.effects.opposition(self.main, self.alpha) if self.p <= self.alpha else None
 
     @cached_property
     def margin_contrast(self) -> Contrast | None:
-        """The effect on which the margin is judged, over the instances where both have a value and not both failed."""
-        margin, effects, costs = self.testing.margin, self.effects, self.effects.costs
-        instances = effects.solved & effects.contested
-        if margin is None or not instances.any():
-            return None
-        if not margin.is_relative:
-            if self.main.effect == "difference" and costs.values is costs.unnormalised and instances.all():
-                return self.main
-            return effects.unnormalised_difference(instances) if costs.unnormalised.direction else None
-        if costs.effect == "difference" and costs.values.direction and costs.values.scale.name != "gap":
-            return effects.ratio_of_means(instances)
-        if self.main.effect == "ratio" and instances.all():
-            return self.main
-        # An instance without a ratio can be left out only where it hides no loss.
-        hides_a_loss = self.pair.of(costs.values.cost).only(instances & ~effects.positive).instance_differences.any()
-        instances &= effects.positive
-        return effects.contrast("ratio", instances) if instances.any() and not hides_a_loss else None
+        margin = self.testing.margin
+        return None if margin is None else self.effects.for_margin(margin.is_relative)
 
     def rules_out_loss(self, side: Side) -> bool:
         """Whether the interval shows that this side does not lose by the margin or more."""
         if self.testing.margin is None:
             return False
-        low, high = self._margin_interval
-        return (high if side is Side.A else -low) < self.testing.margin.amount
+        margin, partial = self.testing.margin, self.effects.partial_ratio
+        intervals = [self._margin_interval]
+        # Huge gains where the reference is 0 must not pay for a proven loss on the other instances.
+        if (
+            margin.is_relative
+            and partial
+            and partial.leader is side.other
+            and partial.evidence.p("two-sided") <= self.alpha
+        ):
+            intervals.append(partial.interval(self.alpha / self.comparison_count))
+        return all((high if side is Side.A else -low) < margin.amount for low, high in intervals)
 
     @cached_property
     def missing_evidence(self) -> Note | None:
@@ -162,12 +156,6 @@ class Comparison:
         """Whether it is undecided, and the design could not have reached significance whatever the runs had shown."""
         return self.verdict is Verdict.UNDECIDED and self.main.evidence.least > self.tail * (1 + 1e-9)
 
-    @property
-    def fewest_runs(self) -> int:
-        """With fewer runs of each solver on each instance, no shuffling of them is rare enough to be significant."""
-        instances = min(len(self.main.paired.a), 99)  # More change nothing, but would leave the range of floats.
-        return next(runs for runs in range(1, 99) if math.comb(2 * runs, runs) ** instances * self.tail >= 1)
-
     def more_pairs_needed(self) -> int | None:
         """About how many more pairs would show an effect of the size seen, by a test that allows for this look."""
         paired, pairs = self.main.paired, self.main.pairs
@@ -192,7 +180,8 @@ class Comparison:
         return contrast.interval(self.alpha / self.comparison_count) if contrast else (-math.inf, math.inf)
 
     def _mishaps(self, of_crashes: Obstacle, of_failures: Obstacle) -> list[tuple[Obstacle, Flags]]:
-        crashed, failed = self.pair.selection.runs.have("crashed"), self.effects.costs.values.failed
+        costs = self.effects.costs
+        crashed, failed = self.pair.selection.runs.have("crashed"), costs.values.failed | costs.lacking
         return [(of_crashes, crashed), (of_failures, failed)]
 
     def _note_on(self, side: Side, kind: Obstacle) -> Note:
@@ -228,7 +217,8 @@ def _effort(values: Values, pairing: Pairing, rivals: Rivals, options: TestOptio
 
 def _main_contrast(effects: Effects, testing: Testing) -> Contrast:
     a, b = effects.pair.labels
-    effect, all_solved = testing.effect or effects.natural, effects.solved.all()
+    effect = testing.effect or effects.natural
+    all_solved = not effects.pair.any_run(np.isinf(effects.costs.values.raw)).any()
     if effect == "ratio" and not effects.exists(effect):
         cause = "are zero or change sign; try --normalize error" if all_solved else "are infinite, since runs failed"
         raise InputError(f"there is no ratio of {a} and {b}: values {cause}. Superiority always exists")

@@ -20,6 +20,8 @@ ANYTIME = "anytime-valid"
 """The test that stands in for any other while runs may depend on their own results."""
 _LARGEST_EXPONENT = 700
 _VALUES_TO_CONFIRM = 3e6
+_LOOKS = 10
+"""About how many independent chances all the looks of a race amount to."""
 
 
 class Side(IntEnum):
@@ -98,14 +100,25 @@ class Contrast:
             return Side.ahead_by(self.paired.estimate)
         return Side.A if self.evidence.below < self.evidence.above else Side.B
 
+    def shows(self, side: Side, alpha: float) -> bool:
+        """Whether, on its own and two-sided, it shows that this side is better."""
+        is_significant = self.leader is side and self.evidence.p("two-sided") <= alpha
+        return is_significant and self.survives_shuffling(alpha / 2) and self.survives_skew(alpha / 2)
+
     def survives_shuffling(self, tail: float) -> bool:
         """Unequal numbers of runs skew the differences even between copies, which only shuffling allows for exactly."""
-        if self.is_named or self.paired.has_equal_counts or self.paired.is_separated:
+        if self.is_named or self.paired.has_equal_counts:
+            return True
+        if self.evidence.least > tail:
+            return False
+        if self.paired.is_separated:
             return True
         return (self._shuffled.below if self.leader is Side.A else self._shuffled.above) <= tail
 
     def survives_skew(self, tail: float) -> bool:
-        """Flipping signs takes differences to be symmetric. Their interval does not, and must show the lead too."""
+        """Flipping signs, like a t-mixture, takes differences to be symmetric. A bootstrap does not, and must agree."""
+        if self.test == ANYTIME and self.effect != "superiority":
+            return self._nearest_to_no_effect(tail / _LOOKS) is not None
         return not self._has_own_interval or self._nearest_to_no_effect(tail) is not None
 
     def interval(self, alpha: float, alternative: Alternative = "two-sided") -> tuple[float, float]:
@@ -150,11 +163,16 @@ class Contrast:
         if self._sized is None:
             return unbounded
         if self._has_own_interval:
-            return bootstrap.mean_limits(self._sized.differences, self.effort.resamples)
+            return self._bootstrapped
         if self.effect == "superiority" and self.test not in (ANYTIME, "brunner-munzel"):
             return permutation.superiority_limits(self.paired, suite=self.is_on_runs)
         evidence = self.evidence if self._sized is self.paired else self._run(self._sized)
         return evidence.limits or unbounded
+
+    @cached_property
+    def _bootstrapped(self) -> Limits:
+        sized = self._sized
+        return unbounded if sized is None else bootstrap.mean_limits(sized.differences, self.effort.resamples)
 
     def _nearest_to_no_effect(self, tail: float) -> float | None:
         """The end of an interval that shows the leader's gain, or None if the leader may not gain at all.
@@ -164,7 +182,7 @@ class Contrast:
         """
         sign = self.leader.sign
         costs = sign * self.paired.differences
-        if self._sized is not None and (nearest := max(sign * end for end in self._limits(tail))) < 0:
+        if (nearest := max(sign * end for end in self._bootstrapped(tail))) < 0:
             return sign * nearest
         if costs.max() <= 0:
             return 0.0
@@ -172,7 +190,9 @@ class Contrast:
             return None
         largest = max(costs.max(), -np.median(costs[costs < 0]))
         _, nearest = bootstrap.mean_limits(np.maximum(costs, -largest), self.effort.resamples)(tail)
-        return sign * nearest if nearest < 0 else None
+        if nearest >= 0:
+            return None
+        return sign * nearest if self.linearised is None else 0.0
 
     @cached_property
     def _shuffled(self) -> Evidence:
@@ -191,7 +211,7 @@ class Contrast:
             case "bootstrap":
                 return parametric.bootstrap_class(paired, self.effort)
             case "welch":
-                return parametric.welch(paired) if self.is_named else parametric.welch_or_separation(paired)
+                return parametric.welch(paired) if self.is_named else parametric.guarded_welch(paired)
             case "brunner-munzel":
                 return parametric.brunner_munzel(paired)
             case "sign":

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from incumbent_server.arrays import Floats
+from incumbent_server.arrays import Flags, Floats
 from incumbent_server.store.traces import TraceCache
-from incumbent_server.values.normalising import for_averaging, normalised
+from incumbent_server.values.normalising import as_plain_ratios, for_averaging, normalised
 from incumbent_server.values.notes import Caveat, NotedError
 from incumbent_server.values.options import Effect, Statistic, TestOptions
 from incumbent_server.values.values import Values
@@ -39,6 +39,16 @@ class Logs:
         return scaled.scale.logs(scaled.value) * scaled.sign[scaled.selection.runs.instance]
 
     @cached_property
+    def has_none(self) -> Flags:
+        """The runs that no ratio can describe, since they have no value or are across 0."""
+        scaled = self.scaled
+        return np.isinf(scaled.raw) | scaled.scale.is_across_zero(scaled.raw, scaled.selection.runs.instance)
+
+    @cached_property
+    def has_ratio(self) -> Flags:
+        return np.isfinite(self.costs) & ~self.has_none
+
+    @cached_property
     def shift(self) -> float:
         """What a summary takes off its geometric means again, so that their ratio is not that of the logarithms."""
         scaled = self.scaled
@@ -51,14 +61,17 @@ class Logs:
 @dataclass(frozen=True)
 class Costs:
     effect: Effect
-    """The one that is wanted, if it exists."""
+    """The one that is wanted. Where it does not exist, superiority stands in."""
     values: Values
     """What differences and superiority are of."""
-    unnormalised: Values
-    """What a margin that is no percentage is in."""
+    margin_values: Values
+    """What a margin that is no percentage is in: the measure's own units, unless a difference was asked for."""
     logs: Logs
-    plain_logs: Logs | None
-    """Where some instances forced errors or a shift on all, the plain ratios that the others have."""
+
+    @cached_property
+    def lacking(self) -> Flags:
+        """The runs that have no value for the effect that is wanted."""
+        return self.logs.has_none if self.effect == "ratio" else np.isinf(self.values.raw)
 
     def with_raw(self, raw: Floats) -> "Costs":
         """The same scales, for the values at another cut."""
@@ -70,41 +83,38 @@ class Costs:
         return Costs(
             effect=self.effect,
             values=values,
-            unnormalised=values if self.unnormalised is self.values else at_cut(self.unnormalised),
+            margin_values=values if self.margin_values is self.values else at_cut(self.margin_values),
             logs=Logs(at_cut(self.logs.scaled)),
-            plain_logs=self.plain_logs and Logs(at_cut(self.plain_logs.scaled)),
         )
 
 
 def costs_for(cache: TraceCache, final: Values, options: TestOptions) -> Costs:
     """By default, the effect compares the figures that a summary with the same options has."""
-    testing, statistic = options.testing, options.statistic
-    asked = testing.effect
-    if asked is None and testing.test == "wilcoxon" and final.direction:
-        asked = "difference"  # That is what everyone means by this test.
+    asked = _asked_effect(final, options)
     if asked == "difference":
         summarised = normalised(cache, final, options)
-    elif asked is None and (statistic == "mean" or options.scaling.normalize == "gap"):
-        summarised = for_averaging(cache, final, options, statistic)
     else:
-        summarised = None
-    if summarised is not None and np.isnan(summarised.value).any():
+        summarised = for_averaging(cache, final, options, options.statistic)
+    effect = asked or _EFFECTS[options.statistic or summarised.natural_average]
+    if effect == "difference" and np.isnan(summarised.value).any():
         raise NotedError(summarised.selection.noted(Caveat.NO_RATIOS)[0])
 
-    # A ratio is the same against any reference, so no instance is left out for lack of one.
-    if options.scaling.normalize not in ("none", "error"):
-        options = replace(options, scaling=replace(options.scaling, normalize=None))
-    kept = final if summarised is None else final.within(summarised.selection)
-    scaled = for_averaging(cache, kept, options, statistic)
-    if scaled.scale.name == "ratio":
-        scaled = scaled.within(kept.selection)  # Where references come from does not matter then.
-    logs, plain = Logs(scaled), scaled.scale.replaces
-    values = logs.values if summarised is None else summarised
-    effect = asked or _EFFECTS[statistic or (summarised or scaled).natural_average]
+    # A reference cancels out of a ratio, so no instance is left out for lack of one, and it needs no notes.
+    needs_reference = effect == "difference" or summarised.scale.name == "error" or summarised.scale.repairs
+    scaled = summarised if needs_reference else replace(final, scale=summarised.scale)
+    has_own_logs = options.scaling.normalize in (None, "none", "error")
+    logs = Logs(scaled if has_own_logs else as_plain_ratios(scaled))
     return Costs(
         effect=effect,
-        values=values,
-        unnormalised=values if asked == "difference" else logs.values,
+        values=summarised if effect == "difference" else logs.values,
+        margin_values=summarised if asked == "difference" else logs.values,
         logs=logs,
-        plain_logs=None if plain is None else Logs(replace(scaled, scale=plain)),
     )
+
+
+def _asked_effect(values: Values, options: TestOptions) -> Effect | None:
+    """Wilcoxon's test is on differences, as everyone means it."""
+    testing = options.testing
+    if testing.effect is None and testing.test == "wilcoxon" and values.direction:
+        return "difference"
+    return testing.effect

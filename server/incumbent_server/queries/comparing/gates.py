@@ -3,12 +3,14 @@
 from enum import Enum, auto
 from typing import Literal
 
+import numpy as np
+
+from incumbent_proto.designs import fewest_pairs
 from incumbent_proto.errors import RefusedError
 from incumbent_proto.text import count, listing
 from incumbent_server.queries.comparing.comparison import Comparison
 from incumbent_server.queries.comparing.contrasts import Side
 from incumbent_server.queries.comparing.verdicts import Verdict
-from incumbent_server.stats.design import fewest_pairs
 from incumbent_server.stats.evidence import Alternative
 from incumbent_server.values.notes import Caveat, Note
 from incumbent_server.values.selection import RunSet, runs_not_made
@@ -22,6 +24,8 @@ class Objection(Enum):
     INVALID_RUN = auto()
     FALSE_CLAIM = auto()
     DISPUTED = auto()
+    UNCONFIRMED = auto()
+    NOT_RUN = auto()
     RIVAL_UNREAD = auto()
     NOT_SHOWN_BETTER = auto()
     LOSS_NOT_RULED_OUT = auto()
@@ -35,7 +39,8 @@ def check_runs(selection: RunSet) -> None:
             raise RefusedError(
                 f"--require needs a finished experiment, and {label} lacks {missing:,} planned runs; `run` it first"
             )
-    for note in selection.noted(Caveat.CUT_SHORT):
+    if shortened := selection.noted(Caveat.CUT_SHORT):
+        note = shortened[0]
         raise RefusedError(
             f"--require would judge all runs at {listing(note.names)}, the shorter budget of {listing(note.solvers)}; "
             "if that is meant, say so with --at, such as --at 100% for each instance's smallest budget"
@@ -44,9 +49,7 @@ def check_runs(selection: RunSet) -> None:
 
 def objection(comparison: Comparison, requirement: Requirement) -> Note | None:
     """Why A does not pass the gate, or None if it does."""
-    if kind := _objection_to_its_answers(comparison):
-        return Note(kind, solvers=comparison.pair.labels)
-    if note := comparison.more_failures(Side.A):
+    if note := _objection_to_its_answers(comparison) or comparison.more_failures(Side.A):
         return note
     if requirement == "better":
         return _unless(comparison.verdict is Verdict.A_BETTER, Objection.NOT_SHOWN_BETTER, comparison)
@@ -63,12 +66,14 @@ def check_can_fail(comparison: Comparison) -> None:
     a, b = comparison.pair.labels
     if not contested.any():
         raise RefusedError(f"--require no-regression cannot fail here, since every run of {a} and of {b} failed")
-    evidence = comparison.effects.contrast(main.effect, contested)
-    if evidence.evidence.least > tail * (1 + 1e-9):
+    # A test that needs several instances cannot be made on one, and the default one then shows that it is too few.
+    named = comparison.testing.test if contested.all() or contested.sum() > 1 else None
+    contrast = comparison.effects.contrast(main.effect, contested, named)
+    if contrast.evidence.least > tail * (1 + 1e-9):
         ignored = "" if contested.all() else ", without those in which both failed,"
-        needed = "more" if comparison.pair.selection.looks_early or evidence.is_on_runs else fewest_pairs(tail)
+        needed = "more" if comparison.pair.selection.looks_early or contrast.is_on_runs else fewest_pairs(tail)
         raise RefusedError(
-            f"--require no-regression cannot fail here: {count(evidence.pairs, 'pair')} of {a} and {b}{ignored} can "
+            f"--require no-regression cannot fail here: {count(contrast.pairs, 'pair')} of {a} and {b}{ignored} can "
             f"show no loss at --alpha {comparison.alpha:g}, which takes {needed}"
         )
 
@@ -78,19 +83,29 @@ def _unless(is_met: bool, kind: Objection, comparison: Comparison) -> Note | Non
     return None if is_met else Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ())
 
 
-def _objection_to_its_answers(comparison: Comparison) -> Objection | None:
-    """All of A's runs count here, also those that are no evidence for the verdict."""
-    pair, selection = comparison.pair, comparison.pair.selection
-    runs = selection.runs
-    is_own = selection.solver == selection.labels.index(pair.labels[Side.A])
-    if (runs.have("invalid") & is_own).any():
-        return Objection.INVALID_RUN
-    if (runs.are("wrong") & is_own).any():
-        return Objection.FALSE_CLAIM
-    if comparison.effects.is_disputed:
-        return Objection.DISPUTED
-    if pair.of(runs.unread).b.values.any():
-        return Objection.RIVAL_UNREAD
+def _objection_to_its_answers(comparison: Comparison) -> Note | None:
+    """All runs count here, also those that are no evidence for the verdict."""
+    labels, compared = comparison.pair.labels, comparison.pair.selection
+    whole, runs = compared.whole, compared.whole.runs
+    of_a, of_b = (whole.solver == whole.labels.index(label) for label in labels)
+    found = {
+        Objection.INVALID_RUN: of_a & runs.have("invalid"),
+        Objection.FALSE_CLAIM: of_a & runs.are("wrong"),
+        Objection.DISPUTED: (of_a | of_b) & runs.are("disputed"),
+        Objection.RIVAL_UNREAD: of_b & runs.unread,
+    }
+    for kind, flags in found.items():
+        if flags.any():
+            return Note(kind, solvers=labels)
+    not_run = np.setdiff1d(runs.instance[of_b], runs.instance[of_a])
+    has_plan = whole.snapshot.versions[whole.versions[whole.labels.index(labels[Side.A])]].planned
+    if len(not_run) and not has_plan:  # A plan says which instances were meant, and its runs are complete.
+        return Note(Objection.NOT_RUN, solvers=labels, instances=tuple(whole.names(not_run)))
+    says_unbounded = runs.have("unbounded")
+    confirmed = np.append(runs.instance[says_unbounded & ~of_a], compared.instances)
+    unconfirmed = np.setdiff1d(runs.instance[says_unbounded & of_a], confirmed)
+    if len(unconfirmed):
+        return Note(Objection.UNCONFIRMED, solvers=labels, instances=tuple(whole.names(unconfirmed)))
     return None
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from incumbent_proto.designs import fewest_pairs
 from incumbent_proto.errors import InputError
 from incumbent_proto.text import count
 from incumbent_server.queries.columns import table_of_rows
@@ -18,7 +19,6 @@ from incumbent_server.queries.comparing.costs import Costs, costs_for
 from incumbent_server.queries.comparing.pairing import Pair, Pairing, Rivals, choose_rivals, comparable
 from incumbent_server.queries.comparing.verdicts import Effects, Verdict, decide
 from incumbent_server.stats import bands
-from incumbent_server.stats.design import fewest_pairs
 from incumbent_server.stats.evidence import Effort
 from incumbent_server.store import Store
 from incumbent_server.store.snapshot import Snapshot
@@ -47,7 +47,7 @@ class OverTimeOptions(TestOptions):
     cuts: axes.WantedCuts = read_by(axes.parse_cuts, axes.POINTS)
 
 
-class Doubt(Enum):
+class LeadCaveat(Enum):
     EFFECTS_DISAGREE = auto()
     TOO_FEW_UNITS = auto()
 
@@ -153,7 +153,7 @@ class _Judge:
         for x, cut, contrast, p, radius in zip(self._x, cuts, contrasts, tested.p, tested.radius, strict=True):
             leader = Side.ahead_by(contrast.paired.estimate)
             is_significant = p <= self.alpha and self._is_confirmed(contrast, len(cuts))
-            is_opposed = is_significant and cut.opposition(leader, self._overall_alpha) is not None
+            is_opposed = is_significant and cut.opposition(contrast, self._overall_alpha) is not None
             is_opposed_somewhere |= is_opposed
             verdicts.append(decide(leader, is_significant=is_significant, is_opposed=is_opposed))
             rows.append(
@@ -202,7 +202,9 @@ def _leads(verdicts: list[Verdict]) -> Iterator[Lead]:
 def _doubts(contest: Contest, alpha: float, options: TestOptions) -> Iterator[Note]:
     pair, needed = contest.pair, fewest_pairs(alpha / 2)
     if contest.is_opposed_somewhere:
-        yield Note(Doubt.EFFECTS_DISAGREE)
+        yield Note(LeadCaveat.EFFECTS_DISAGREE)
     units = len(pair.a) if pair.family is None else len(np.unique(pair.family))
     if not pair.is_suite and units < needed:
-        yield Note(Doubt.TOO_FEW_UNITS, number=needed, unit=Unit("families" if options.grouping.unit else "instances"))
+        yield Note(
+            LeadCaveat.TOO_FEW_UNITS, number=needed, unit=Unit("families" if options.grouping.unit else "instances")
+        )

@@ -1,7 +1,6 @@
 """Chooses the solvers to compare, and puts their runs side by side."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -47,12 +46,23 @@ class Pair:
         a, b = (side.like(values[side.values.astype(int)].astype(float)) for side in (self.a, self.b))
         return Paired(a, b, self.family, logarithms)
 
-    def free_of(self, values: Floats | Flags, is_flawed: Callable[[Floats], Flags]) -> Flags:
-        """The instances on which no run of either solver has a flawed value."""
-        paired = self.of(values)
-        a, b = (side.like(is_flawed(side.values).astype(float)).reduce(np.maximum) for side in (paired.a, paired.b))
-        is_free: Flags = (a == 0) & (b == 0)
-        return is_free
+    def any_run(self, flags: Flags) -> Flags:
+        """The instances on which a run of either solver is flagged."""
+        paired = self.of(flags)
+        has_one: Flags = paired.a.reduce(np.add) + paired.b.reduce(np.add) > 0
+        return has_one
+
+    def with_only(self, runs: Flags, instances: Flags | None) -> "Pair | None":
+        """Those runs, on those of the instances on which both solvers have some. None if there is no such instance."""
+        counts = self.of(runs)
+        sizes_a, sizes_b = (side.reduce(np.add).astype(int) for side in (counts.a, counts.b))
+        both_have_some = (sizes_a > 0) & (sizes_b > 0)
+        kept = np.flatnonzero(both_have_some if instances is None else both_have_some & instances)
+        if not len(kept):
+            return None
+        a = Groups.of_sizes(self.a.values[counts.a.values > 0], sizes_a).take(kept)
+        b = Groups.of_sizes(self.b.values[counts.b.values > 0], sizes_b).take(kept)
+        return replace(self, a=a, b=b, family=None if self.family is None else self.family[kept])
 
     def has_mixed_hardware(self, clock: Clock | None) -> bool:
         """Whether, on the seconds clock, some instance's runs of a and of b come from different models of CPU."""

@@ -69,9 +69,9 @@ def progress(store: Store, snapshot: Snapshot, options: ProgressOptions) -> Prog
     if statistic in ("geomean", "mean"):
         alpha, resamples = options.confidence.alpha, options.confidence.resamples
         layout.check_effort(resamples, len(cuts.x))
-        radius = np.array([bands.mean_radii(each, alpha, resamples) for each in layout.split(units)])
+        below, above = np.stack([bands.mean_reach(each, alpha, resamples) for each in layout.split(units)], axis=1)
         with np.errstate(invalid="ignore", over="ignore"):
-            low, high = scale.around(y, radius, radius) if statistic == "geomean" else (y - radius, y + radius)
+            low, high = scale.around(y, below, above) if statistic == "geomean" else (y - below, y + above)
     if scale.name == "error":
         low = np.maximum(low, scale.least)
     columns = {"x": [cuts.x] * len(layout), "y": y, "low": low, "high": high, "q1": q1, "q3": q3}
