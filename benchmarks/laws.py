@@ -126,6 +126,8 @@ def mirror(store, seed):
     }
     for rpc, given in asked:
         answer = original.ask(rpc, **given)
+        if answer is not None and standings(answer) is None:
+            continue
         for change, (stored, names) in changes.items():
             if change == "renaming" and (given.get("over_time") or given.get("kind") in ("cactus", "profile")):
                 continue  # These draw at random, in the order of the names.

@@ -10,6 +10,9 @@ from incumbent_server.store.experiments import Definition
 from incumbent_server.store.snapshot import Instances, RunColumns, Snapshot, Version
 from incumbent_server.store.traces import Traces
 
+_FIRST_LOOK = 24
+"""Earlier looks would only cost time, since a few more must come before any verdict."""
+
 
 def snapshot(values, *, racing=False, budget=np.nan):
     """An experiment from objectives by solver, instance and run. NaN is a run that was not made.
@@ -75,7 +78,7 @@ def race(values, **options):
     """Ask `compare` as a race does, until a verdict falls. Returns the verdicts then, and the positions used."""
     positions, found = 0, []
     while positions < values.shape[1] and set(found) <= {"undecided"}:
-        positions = min(max(int(np.ceil(1.03 * positions)), 10), values.shape[1])
+        positions = min(max(int(np.ceil(1.03 * positions)), _FIRST_LOOK), values.shape[1])
         so_far = np.where(np.arange(values.shape[1])[:, None] < positions, values, np.nan)
         found = verdicts(so_far, racing=True, correction="bonferroni", **options)
     return found, positions

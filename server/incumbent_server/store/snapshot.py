@@ -80,7 +80,8 @@ class RunColumns:
         return RunColumns(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def have(self, *statuses: str) -> Flags:
-        return np.isin(self.status, [STATUSES.index(status) for status in statuses])
+        flags: Flags = np.array([status in statuses for status in STATUSES])[self.status]
+        return flags
 
     def are(self, doubt: Doubt) -> Flags:
         flags: Flags = self.doubt == DOUBTS.index(doubt)
