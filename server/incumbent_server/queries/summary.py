@@ -62,7 +62,7 @@ def summary(store: Store, snapshot: Snapshot, options: SummaryOptions) -> Summar
 
     low, high = _intervals(layout, values, statistic, columns[statistic], options.confidence)
     if values.scale.name == "error" or (values.scale.name == "none" and not values.measure.is_objective):
-        low = np.maximum(low, 0)  # No error, time or area is negative.
+        low = np.maximum(low, values.scale.least if values.scale.name == "error" else 0)  # No value can be lower.
     if (low == high).any():
         notes.append(Note(Interval.NO_VARIATION))
     if (np.isnan(low) & np.isfinite(columns[statistic])).any():

@@ -149,7 +149,11 @@ class Scale:
         side = self._side
         with np.errstate(over="ignore", invalid="ignore"):
             shifted = geomean + side * self.offset
-            return geomean + shifted * np.expm1(-side * below), geomean + shifted * np.expm1(side * above)
+            low, high = (
+                np.where(reach == 0, geomean, shifted * np.exp(side * reach) - side * self.offset)
+                for reach in (-below, above)
+            )
+        return floored(low, self.floor if self.name == "none" else None), high
 
     @property
     def _side(self) -> int:

@@ -233,7 +233,7 @@ def test_qpbenchmarks_shifted_geometric_means(bench, name):
         "osqp": 12.7,
         "scs": 15.1,
         "highs": 30.7,
-        "proxqp": 53.2,
+        "proxqp": 53.2,  # The published 53.3 counts a run that ended after the limit with its own time.
         "cvxopt": 94.1,
         "clarabel": 163.8,
         "gurobi": 395.5,
