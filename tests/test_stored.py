@@ -113,6 +113,9 @@ def test_large_solutions_survive_an_upgrade(own_store):
 def test_an_unchanged_experiment_makes_no_run_after_an_upgrade(study):
     project, *_ = study
     assert "made 0 runs, and had 32" in project("run", "planned.toml", code=1).stderr
+    project("run", "race.toml", "--until-decided")  # It stopped after 15 pairs, and a verdict now takes 30.
+    runs = json.loads(project("runs", "race", "--json").stdout)["rows"]
+    assert len({run["version"] for run in runs}) == 2 and all(run["counted"] for run in runs)
     assert "made 0 runs" in project("run", "race.toml", "--until-decided").stderr
     assert "made 2 runs" in project("run", "planned.toml", "--set", "design.runs=17", code=1).stderr
 

@@ -71,15 +71,15 @@ class Claims:
         elif self._lacks_objective[run]:
             claim = "it claimed optimality with no objective"
         elif is_false_proof:
-            claim = f"it claimed that {sign * self.cost[run] + 0:.15g} is optimal"
+            claim = f"it claimed that {sign * self.cost[run] + 0} is optimal"
         else:
-            claim = f"it gave the bound {sign * self.bound[run] + 0:.15g}"
+            claim = f"it gave the bound {sign * self.bound[run] + 0}"
 
         is_checked = self._denies_verified[run] or (self._lacks_objective[run] and not np.isnan(self._checked[run]))
         if is_checked:
-            claim += f", but a verified solution gives {sign * self._checked[run] + 0:.15g}"
+            claim += f", but a verified solution gives {sign * self._checked[run] + 0}"
         elif self._denies_table[run]:
-            claim += f", but the best-known value is {sign * self.known[run] + 0:.15g}"
+            claim += f", but the best-known value is {sign * self.known[run] + 0}"
         if status in _NO_OPTIMUM or (is_false_proof and is_checked):
             return Judgement(int(self.number[run]), "wrong", "invalid", claim)
         return Judgement(int(self.number[run]), "wrong", "finished" if status == "optimal" else None, claim)

@@ -107,7 +107,8 @@ def test_job_shops_and_routes_reach_their_optima(solve, bench, name):
         }
     )
     assert all(column(exp.runs(), "verified"))
-    assert all(1 <= value <= 1.1 for value in column(exp.sample(normalize="best"), "value"))
+    assert all(column(exp.sample(), "hit"))
+    assert column(exp.sample(at="100%", normalize="best"), "value") == approx([1.1] * 4)
 
 
 def test_infeasible_unbounded_and_linear_models_are_proven(project, solve):
@@ -233,7 +234,7 @@ def test_a_proof_within_an_absolute_gap_stands_and_is_pointed_out(solve):
     solvers = {name: table | {"params": {gaps[name]: 1e6}} for name, table in adapters(gaps).items()}
     exp = solve("mip", next(corpus(".").rglob("lseu.*")), solvers | {"exact": {"adapter": "highs"}})
     assert set(column(exp.runs(), "status")) == {"optimal"}
-    assert "a loose gap, or a false proof" in " ".join(exp.summary(target="optimal").notes)
+    assert "within the solver's own gap" in " ".join(exp.summary(target="optimal").notes)
     assert "doubtful proofs" in column(exp.audit(), "check")
 
 
