@@ -1,6 +1,6 @@
 """Measures false alarms, power and coverage of the default methods, through the functions that answer queries.
 
-    python benchmarks/calibration.py [--trials 1000] [--populations FOLDER] [--only WORD]
+    python benchmarks/calibration.py [--trials 500] [--populations FOLDER] [--only WORD]
 
 It prints the tables of docs/calibration.md. Everything is seeded. The folder has a CSV file for each set of real
 results, with a row for each instance, its number in the first column, and each solver's seconds in the others.
@@ -289,7 +289,7 @@ STUDIES = {
         1,
     ),
     "Races": (racing, grid(RACES, [(100, 1)]), 0.5),
-    "Coverage of the ratio's interval": (coverage_of_ratios, grid(["normal", "skewed", "tied", "real"], SIZES), 4),
+    "Coverage of the ratio's interval": (coverage_of_ratios, grid(["normal", "skewed", "tied", "real"], SIZES), 8),
     "Coverage of other intervals": (coverage, grid(COPIES, [(10, 1), (30, 3), (100, 1)]), 1),
     "Looking at every cut": (everywhere, grid(COPIES, [(10, 1), (30, 3), (1, 10)]), 0.5),
 }
@@ -315,7 +315,7 @@ def print_table(title, cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=500)
     parser.add_argument("--populations", help="without it, the real results are left out")
     parser.add_argument("--only", default="", help="the tables with this in their title")
     parser.add_argument("--jobs", type=int)

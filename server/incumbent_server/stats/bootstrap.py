@@ -13,6 +13,8 @@ from incumbent_server.stats.evidence import Limits
 
 _WIDEST = 3
 """No side of an interval is over so many times Student's. Values that are nearly all tied would make it boundless."""
+_ALLOWANCE = 1.03
+"""Resamples lack the values that a sample has missed. On real solvers' times, that costs half a point of coverage."""
 
 
 def resample(values: Floats, resamples: int) -> tuple[Floats, Floats]:
@@ -60,8 +62,8 @@ def mean_limits(values: Floats, resamples: int) -> Limits:
 
     def limits(tail: float) -> tuple[float, float]:
         students = student_quantile(tail, n - 1)
-        below = critical_value(statistics, tail, students)
-        above = critical_value(-statistics[::-1], tail, students)
+        below = critical_value(_ALLOWANCE * statistics, tail, students)
+        above = critical_value(-_ALLOWANCE * statistics[::-1], tail, students)
         return mean - below * error, mean + above * error
 
     return limits

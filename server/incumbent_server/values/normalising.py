@@ -10,7 +10,7 @@ from incumbent_server.stats.describe import geometric_means
 from incumbent_server.store.traces import TraceCache
 from incumbent_server.values import references, sides
 from incumbent_server.values.budgets import at_shared_budget
-from incumbent_server.values.notes import Caveat, LeftOut
+from incumbent_server.values.notes import Caveat, LeftOut, Note
 from incumbent_server.values.options import Statistic, ValueOptions
 from incumbent_server.values.scales import Best, Repairs, Scale, floored
 from incumbent_server.values.selection import RunSet
@@ -101,7 +101,7 @@ def _repaired(values: Values) -> Values:
         knee=np.where(lacks_ratios & (side * scale.sign < 0), size / _RATIO_AT_THE_KNEE, 0),
     )
     scale = replace(scale, reference=reference, side=side, repairs=repairs)
-    notes = []
+    notes = [Note(Caveat.MEASURED_FROM_RECORD)] if (reference != values.scale.reference)[lacks_ratios].any() else []
     if is_from_zero[instance].any():
         notes.append(selection.note_on(Caveat.ZERO_REFERENCE, is_from_zero[instance]))
     if (is_across := scale.is_across_zero(values.raw, instance)).any():

@@ -189,3 +189,24 @@ def test_a_gate_needs_the_instances_that_the_rival_has_run(exp):
     record(exp, {"a": [900] * 35, "b": [1000] * 60})
     assert passed(exp) == []
     assert passed(exp, where="instance<i035") == list(GATES)
+
+
+@pytest.mark.parametrize(("a", "b"), [(None, 0), (-1000, -1)])
+def test_a_loss_counts_where_the_rival_is_at_zero_or_across_it(new, a, b):
+    exp = record(new("max"), {"a": [a] * 20 + [100] * 40, "b": [b] * 20 + [100] * 40}, best_known=100)
+    assert passed(exp) == []
+    assert only(exp.compare(margin="1%"))["verdict"] == "b_better"
+
+
+@pytest.mark.parametrize("error", [1, 0.5])
+def test_a_solver_that_loses_nowhere_is_not_worse(exp, error):
+    assert "not-worse" in passed(record(exp, {"a": [0] * 60, "b": [error] * 3 + [0] * 57}, best_known=0))
+
+
+def test_gains_near_zero_do_not_hide_a_possible_loss_elsewhere(exp):
+    record(exp, {"a": [1500.5] * 5 + [1000.5] * 40, "b": [1000.5] * 45}, best_known=1000.5)
+    record(exp, {"a": {f"z{k}": [0] for k in range(15)}, "b": {f"z{k}": [1e-6] for k in range(15)}}, best_known=0)
+    assert "not-worse" not in passed(exp)
+    assert "but ratios rest on a shift or a floor on 15 instances" in exp.compare().headline
+    with pytest.raises(incumbent.RefusedError, match="no reference for this --normalize"):
+        passed(exp, normalize="gap")

@@ -68,7 +68,7 @@ def test_the_interval_is_the_hull_of_students_and_the_bootstrap_t(exp):
     assert -low > 1.1 * students > high, "the values are skewed enough to tell the two apart"
     row = plain(exp, list(np.exp(x)))
     reach = np.log([row["geomean"] / row["low"], row["high"] / row["geomean"]]) / stats.sem(x)
-    assert reach == approx([max(high, students), -low], rel=0.04)
+    assert reach == approx([max(1.03 * high, students), -1.03 * low], rel=0.03)
 
 
 def test_the_order_of_recording_changes_nothing(new):

@@ -21,7 +21,7 @@ def test_the_geometric_mean_does_not_depend_on_the_baseline(exp):
 def test_values_across_zero_from_the_reference_still_have_an_order(exp):
     answer = record(exp, {"a": [-50], "b": [-25], "c": [0], "d": [50]}, best_known=-50).summary()
     assert column(answer, "geomean") == approx([1, 2, 20, 120])
-    assert "c ended at or across 0 in 1 of 1 run and d in 1 of 1" in answer.headline
+    assert "c had no ratio to the reference in 1 of 1 run and d in 1 of 1" in answer.headline
     assert column(exp.summary(normalize="best"), "mean") == [None] * 4
     assert column(exp.summary(normalize="gap"), "mean") == approx([0, 50, 100, 200])
 
@@ -136,7 +136,9 @@ def test_a_shifted_verdict_is_the_ratio_of_the_shifted_means(exp):
     assert (row["estimate"], row["verdict"], answer.method["met"]) == (approx(ratio), "b_better", False)
     drawn = rng.integers(40, size=(20_000, 40))
     resampled = (stats.gmean(a[drawn] + 10, axis=1) - 10) / (stats.gmean(b[drawn] + 10, axis=1) - 10)
-    assert [row["low"], row["high"]] == approx(np.quantile(resampled, [0.025, 0.975]), abs=0.003)
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    assert row["low"] < low < high < row["high"], "a bootstrap-t is wider than the plain percentiles"
+    assert row["high"] - row["low"] < 1.15 * (high - low)
     assert "with a shift of 10" in str(answer)
 
 

@@ -158,6 +158,9 @@ def _details_of_one(result: Comparisons) -> str:
 def _notes(result: Comparisons) -> Iterator[str]:
     rows, testing, looks_early = result.rows, result.options.testing, result.values.selection.looks_early
     yield from (_out_of_reach(each) for each in rows if each.is_out_of_reach)
+    costs = rows[0].effects.costs
+    if testing.margin and not testing.margin.is_relative and costs.values.scale.name != costs.margin_values.scale.name:
+        yield "The margin is in the measure's own units. With --effect difference, it is in those of --normalize."
     if looks_early:
         instead = f", and not --test {testing.test}" if testing.test else ""
         yield (

@@ -37,7 +37,7 @@ _TALLIES = {
 _TEMPLATES: dict[Enum, str] = {
     Caveat.NO_BEST_KNOWN: "With no best-known value, the reference is the best that any run found.",
     Caveat.BEST_KNOWN_BEATEN: "{solvers} beat the best-known value of {instances}: a record, or an error.",
-    Caveat.MEASURED_FROM_RECORD: "Where the best-known value is beaten, distances are from the best found.",
+    Caveat.MEASURED_FROM_RECORD: "Where the best-known value is beaten, the best found stands in for it.",
     Caveat.LOOSE_PROOF: (
         "{solvers} claimed as optimal a value that is worse than the best known on {instances}. That is within the "
         "solver's own gap, so it counts as a proof."

@@ -20,7 +20,9 @@ def against(values: Values, *, has_mixed_hardware: bool = False) -> str:
     reasons = [*_failures(selection, values.failed & (not values.measure.has_goal)), *_of_runs(selection)]
     is_across = values.scale.is_across_zero(values.raw, selection.runs.instance)
     if is_across.any():
-        reasons.append(_tally(selection, is_across, "ended at or across 0 in"))
+        reasons.append(_tally(selection, is_across, "had no ratio to the reference in"))
+    for note in selection.noted(Caveat.ZERO_REFERENCE):
+        reasons.append(f"ratios rest on a shift or a floor on {count(len(note.instances), 'instance')}")
     if has_mixed_hardware:
         reasons.append("the runs were timed on different models of CPU")
     return _joined(reasons)

@@ -72,7 +72,7 @@ def sentence(comparison: Comparison) -> str:
     if opposition is Opposition.SIZES:
         text += ", yet is not shown to gain once failures and the sizes of losses count"
     ratio, is_opposed = effects.partial_ratio, opposition is Opposition.PARTIAL_RATIO
-    if ratio and (is_opposed or comparison.main.effect == "superiority"):
+    if ratio and (is_opposed or comparison.main.effect == "superiority" or effects.has_zero_references):
         joint = ";"
         if is_opposed:
             joint, side = ", but", ratio.leader

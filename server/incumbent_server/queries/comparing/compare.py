@@ -65,6 +65,7 @@ def compare(store: Store, snapshot: Snapshot, options: CompareOptions) -> Compar
     has_mixed_hardware = any(each.pair.has_mixed_hardware(values.measure.clock) for each in comparisons)
     objections: list[Note] = []
     if options.require:
+        gates.check_scale(values.selection)
         if has_mixed_hardware:
             raise RefusedError("--require cannot judge times that were measured on different models of CPU")
         objections += filter(None, (gates.objection(each, options.require) for each in comparisons))

@@ -103,19 +103,14 @@ class Comparison:
 
     def rules_out_loss(self, side: Side) -> bool:
         """Whether the interval shows that this side does not lose by the margin or more."""
-        if self.testing.margin is None:
+        margin, contrast = self.testing.margin, self.margin_contrast
+        if margin is None or contrast is None:
             return False
-        margin, partial = self.testing.margin, self.effects.partial_ratio
-        intervals = [self._margin_interval]
-        # Huge gains where the reference is 0 must not pay for a proven loss on the other instances.
-        if (
-            margin.is_relative
-            and partial
-            and partial.leader is side.other
-            and partial.evidence.p("two-sided") <= self.alpha
-        ):
-            intervals.append(partial.interval(self.alpha / self.comparison_count))
-        return all((high if side is Side.A else -low) < margin.amount for low, high in intervals)
+        contrasts = [contrast]
+        # Huge gains where the reference is 0 must not pay for a loss on the other instances.
+        if margin.is_relative and self.effects.has_zero_references and self.effects.partial_ratio:
+            contrasts.append(self.effects.partial_ratio)
+        return all(each.largest_loss(side, self.alpha / self.comparison_count) < margin.amount for each in contrasts)
 
     @cached_property
     def missing_evidence(self) -> Note | None:
@@ -174,15 +169,9 @@ class Comparison:
     def _tail_of_one_row(self) -> float:
         return self.alpha / self.main.evidence.sides(self.testing.alternative)
 
-    @cached_property
-    def _margin_interval(self) -> tuple[float, float]:
-        contrast = self.margin_contrast
-        return contrast.interval(self.alpha / self.comparison_count) if contrast else (-math.inf, math.inf)
-
     def _mishaps(self, of_crashes: Obstacle, of_failures: Obstacle) -> list[tuple[Obstacle, Flags]]:
-        costs = self.effects.costs
-        crashed, failed = self.pair.selection.runs.have("crashed"), costs.values.failed | costs.lacking
-        return [(of_crashes, crashed), (of_failures, failed)]
+        crashed, failed = self.pair.selection.runs.have("crashed"), self.effects.costs.values.failed
+        return [(of_crashes, crashed), (of_failures, failed), (of_failures, failed | self.effects.costs.lacking)]
 
     def _note_on(self, side: Side, kind: Obstacle) -> Note:
         return Note(kind, solvers=(self.pair.labels[side], self.pair.labels[side.other]))

@@ -134,6 +134,18 @@ class Contrast:
             return max(low, -edge), edge
         return max(low, -edge), min(high, edge)
 
+    def largest_loss(self, side: Side, alpha: float) -> float:
+        """How much this side may lose by. A few huge gains widen the interval, but cannot make a loss likelier."""
+        largest = max(side.sign * end for end in self.interval(alpha))
+        if self.is_on_runs:
+            return largest
+        costs = side.sign * self.paired.differences
+        if costs.max() <= 0:
+            return min(largest, 0) if self.evidence.least <= alpha / 2 else largest
+        if self.linearised or not self._has_own_interval or not math.isfinite(largest):
+            return largest
+        return min(largest, self._high_with_gains_cut(costs, alpha / 2))
+
     def shown(self, difference: float) -> float:
         return as_effect(difference, self.effect, self.values.direction)
 
@@ -177,8 +189,8 @@ class Contrast:
     def _nearest_to_no_effect(self, tail: float) -> float | None:
         """The end of an interval that shows the leader's gain, or None if the leader may not gain at all.
 
-        One huge gain widens an interval as one huge loss does. So gains also count as if none were above the typical
-        gain or the largest loss, which can only understate them.
+        One huge gain widens an interval as one huge loss does. So it is also taken with the largest gains cut down,
+        which can only understate them.
         """
         sign = self.leader.sign
         costs = sign * self.paired.differences
@@ -186,13 +198,17 @@ class Contrast:
             return sign * nearest
         if costs.max() <= 0:
             return 0.0
-        if costs.min() >= 0:
-            return None
-        largest = max(costs.max(), -np.median(costs[costs < 0]))
-        _, nearest = bootstrap.mean_limits(np.maximum(costs, -largest), self.effort.resamples)(tail)
+        nearest = self._high_with_gains_cut(costs, tail)
         if nearest >= 0:
             return None
         return sign * nearest if self.linearised is None else 0.0
+
+    def _high_with_gains_cut(self, costs: Floats, tail: float) -> float:
+        """The upper end for a mean cost, with no gain above the typical gain or the largest loss."""
+        gains = -costs[costs < 0]
+        largest = max(costs.max(), np.median(gains)) if len(gains) else 0
+        _, high = bootstrap.mean_limits(np.maximum(costs, -largest), self.effort.resamples)(tail)
+        return high
 
     @cached_property
     def _shuffled(self) -> Evidence:

@@ -45,6 +45,12 @@ class Logs:
         return np.isinf(scaled.raw) | scaled.scale.is_across_zero(scaled.raw, scaled.selection.runs.instance)
 
     @cached_property
+    def is_from_zero(self) -> Flags:
+        """The runs whose ratios rest on a shift or a floor that only their instances have."""
+        repairs, instance = self.scaled.scale.repairs, self.scaled.selection.runs.instance
+        return (repairs.shift + repairs.least)[instance] > 0 if repairs else np.zeros(len(instance), dtype=bool)
+
+    @cached_property
     def has_ratio(self) -> Flags:
         return np.isfinite(self.costs) & ~self.has_none
 

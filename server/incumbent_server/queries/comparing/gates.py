@@ -12,7 +12,7 @@ from incumbent_server.queries.comparing.comparison import Comparison
 from incumbent_server.queries.comparing.contrasts import Side
 from incumbent_server.queries.comparing.verdicts import Verdict
 from incumbent_server.stats.evidence import Alternative
-from incumbent_server.values.notes import Caveat, Note
+from incumbent_server.values.notes import Caveat, LeftOut, Note
 from incumbent_server.values.selection import RunSet, runs_not_made
 
 Requirement = Literal["better", "no-regression", "not-worse"]
@@ -44,6 +44,15 @@ def check_runs(selection: RunSet) -> None:
         raise RefusedError(
             f"--require would judge all runs at {listing(note.names)}, the shorter budget of {listing(note.solvers)}; "
             "if that is meant, say so with --at, such as --at 100% for each instance's smallest budget"
+        )
+
+
+def check_scale(selection: RunSet) -> None:
+    """Refuse a scale that has lost instances, since a loss on those would go unseen."""
+    if notes := selection.noted(LeftOut.ZERO_REFERENCE) + selection.noted(LeftOut.NO_BASELINE):
+        raise RefusedError(
+            f"--require cannot judge {listing(notes[0].instances)}, which has no reference for this --normalize; "
+            "use --normalize error or none, or choose the instances with --where"
         )
 
 

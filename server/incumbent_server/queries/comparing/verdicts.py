@@ -72,6 +72,10 @@ class Effects:
         """Whether some run has no value for the effect that is wanted."""
         return bool(self.pair.any_run(self.costs.lacking).any())
 
+    @cached_property
+    def has_zero_references(self) -> bool:
+        return bool(self.pair.any_run(self.costs.logs.is_from_zero).any())
+
     def exists(self, effect: Effect) -> bool:
         if effect == "ratio":
             return not self.pair.any_run(~self.costs.logs.has_ratio).any()
@@ -98,9 +102,7 @@ class Effects:
     @cached_property
     def partial_ratio(self) -> Contrast | None:
         """Where failures or zeros rule out the plain ratio, that ratio over the other runs."""
-        is_plain, repairs = self.costs.logs.has_ratio, self.costs.logs.scaled.scale.repairs
-        if repairs:
-            is_plain = is_plain & (repairs.shift + repairs.least == 0)[self.pair.selection.runs.instance]
+        is_plain = self.costs.logs.has_ratio & ~self.costs.logs.is_from_zero
         if not self.pair.any_run(~is_plain).any():
             return None
         rest = self._with_only(is_plain)
@@ -109,7 +111,7 @@ class Effects:
     def for_margin(self, is_relative: bool) -> Contrast | None:
         """The effect on which a margin is judged. Failures are bounded apart, so it is of the runs with a value."""
         costs = self.costs
-        rest = self._with_only(~costs.lacking, self.contested)
+        rest = self._with_only(np.isfinite(costs.values.raw), self.contested)
         if rest is None:
             return None
         if not is_relative:
@@ -120,7 +122,7 @@ class Effects:
             linearised = ratios.of_means(difference.paired)
             return linearised and replace(difference, effect="ratio", linearised=linearised)
         # An instance without a ratio can be left out only where it hides no loss.
-        has_ratio = ~rest.pair.any_run(~self.costs.logs.has_ratio)
+        has_ratio = ~rest.pair.any_run(~np.isfinite(costs.logs.costs))
         hides_a_loss = rest.pair.of(costs.values.cost).instance_differences[~has_ratio].any()
         return rest.contrast("ratio", has_ratio) if has_ratio.any() and not hides_a_loss else None
 
