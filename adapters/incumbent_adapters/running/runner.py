@@ -77,7 +77,8 @@ def run_experiment(
             print(make_fixed(declaration), file=sys.stderr)
         plan = PlannedWork(bench, declaration, survey, shard)
         stored = plan.stored
-        if plan.lacking and not is_race and (warning := out_of_reach(declaration, survey)):
+        warning = out_of_reach(declaration, survey)
+        if warning and plan.lacking and not is_race:
             print(f"warning: {warning}", file=sys.stderr)
 
         width = _width(spec, options, plan.lacking)

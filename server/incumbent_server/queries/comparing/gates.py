@@ -58,8 +58,9 @@ def check_scale(selection: RunSet) -> None:
 
 def objection(comparison: Comparison, requirement: Requirement) -> Note | None:
     """Why A does not pass the gate, or None if it does."""
-    if note := _objection_to_its_answers(comparison) or comparison.more_failures(Side.A):
-        return note
+    to_any_gate = _objection_to_its_answers(comparison) or comparison.more_failures(Side.A)
+    if to_any_gate:
+        return to_any_gate
     if requirement == "better":
         return _unless(comparison.verdict is Verdict.A_BETTER, Objection.NOT_SHOWN_BETTER, comparison)
     if requirement == "no-regression":
@@ -89,7 +90,9 @@ def check_can_fail(comparison: Comparison) -> None:
 
 def _unless(is_met: bool, kind: Objection, comparison: Comparison) -> Note | None:
     margin = comparison.testing.margin
-    return None if is_met else Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ())
+    if is_met:
+        return None
+    return Note(kind, solvers=comparison.pair.labels, names=(margin.text,) if margin else ())
 
 
 def _objection_to_its_answers(comparison: Comparison) -> Note | None:
