@@ -57,6 +57,13 @@ def test_an_excess_of_failures_must_be_shown_to_be_small(exp, size, is_shown):
     assert (only(exp.compare(margin="1%"))["verdict"] == "equivalent") == is_shown
 
 
+@pytest.mark.parametrize(("of_a", "of_b", "level"), [(5, 0, 0.05), (4, 0, 0.05), (9, 2, 0.025), (10, 2, 0.025)])
+def test_failures_share_alpha_with_the_values_where_both_solvers_fail(exp, of_a, of_b, level):
+    record(exp, {"a": [None] * of_a + [100] * (60 - of_a), "b": [100] * (60 - of_b) + [None] * of_b})
+    p = stats.binomtest(of_a, of_a + of_b, alternative="greater").pvalue
+    assert exp.compare("a", "b", require="no-regression").method["met"] == (p > level)
+
+
 def test_pairs_that_both_miss_are_no_evidence(exp):
     for k in range(40):
         for solver, value in (("a", 1000), ("b", 200)):

@@ -129,10 +129,14 @@ class Comparison:
         found = (check(side) for check in (self.more_failures, self.unbounded_failures) for side in Side)
         return self.missing_evidence or next(filter(None, found), None)
 
-    def more_failures(self, side: Side) -> Note | None:
-        """A note if this side is shown to crash, or to fail, at a higher rate."""
+    def more_failures(self, side: Side, *, shares_alpha: bool = False) -> Note | None:
+        """A note if this side is shown to crash, or to fail, at a higher rate.
+
+        Beside a test of the values it `shares_alpha`, where the rival's own mishaps leave room for a false alarm.
+        """
         for kind, flags in self._mishaps(Obstacle.CRASHES_MORE_OFTEN, Obstacle.FAILS_MORE_OFTEN):
-            if self.effects.happens_more_often(flags, side, self.alpha):
+            is_halved = shares_alpha and self.effects.flagged(flags, side).b.values.any()
+            if self.effects.happens_more_often(flags, side, self.alpha / 2 if is_halved else self.alpha):
                 return self._note_on(side, kind)
         return None
 

@@ -58,7 +58,8 @@ def check_scale(selection: RunSet) -> None:
 
 def objection(comparison: Comparison, requirement: Requirement) -> Note | None:
     """Why A does not pass the gate, or None if it does."""
-    to_any_gate = _objection_to_its_answers(comparison) or comparison.more_failures(Side.A)
+    more_failures = comparison.more_failures(Side.A, shares_alpha=requirement == "no-regression")
+    to_any_gate = _objection_to_its_answers(comparison) or more_failures
     if to_any_gate:
         return to_any_gate
     if requirement == "better":
