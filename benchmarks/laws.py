@@ -148,7 +148,8 @@ def mirror(store, seed):
     if len(study.solvers) > 2 and has_fixed_references:
         alone = store(study.only(("a", BEST)))
         with_third, without = (each.ask("Compare", a="a", b=BEST, **options) for each in (original, alone))
-        if with_third.table["estimate"] != without.table["estimate"]:
+        # A record that is within the tolerance of the best-known value still moves the reference by that much.
+        if not math.isclose(with_third.table["estimate"][0].as_py(), without.table["estimate"][0].as_py()):
             yield f"a third solver changes the estimate under {options}"
 
 
@@ -208,6 +209,7 @@ def one_number(store, seed):
     (named,), among_all = pair.table.to_pylist(), verdicts.table.to_pylist()[0]
     # A third solver's zero or change of sign can put all three on another scale, which each answer then states.
     is_on_one_scale = all(pair.method[key] == verdicts.method[key] for key in ("scale", "shift", "floor"))
+    is_on_one_scale &= _zero_references(pair) == _zero_references(verdicts)
     if (
         is_on_one_scale
         and named["effect"] == among_all["effect"] != "difference"
@@ -231,6 +233,10 @@ def one_number(store, seed):
     on_page = {section.title: section.answer for section in page.finish()}
     if on_page["Summary"].table != summary.table or standings(on_page["Verdict"]) != standings(verdicts):
         yield f"the report differs from its queries under {options}"
+
+
+def _zero_references(answer):
+    return [note for note in answer.notes if "is 0, so ratios there rest on" in note]
 
 
 def _is_effect_of(row, a, b, method):

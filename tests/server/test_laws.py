@@ -13,6 +13,19 @@ def test_a_law_holds(law):
     assert laws.breaches([law], range(2 * len(laws.MEASURES))) == []
 
 
+@pytest.mark.parametrize(
+    ("law", "seed"),
+    [
+        pytest.param(laws.evidence, 20, id="few-plain-ratios-that-all-gain"),
+        pytest.param(laws.mirror, 82, id="random-shuffles-near-alpha"),
+        pytest.param(laws.mirror, 333, id="profile-steps-that-differ-by-rounding"),
+        pytest.param(laws.dominance, 105, id="ert-with-unequal-counts"),
+    ],
+)
+def test_a_law_holds_on_a_rare_study(law, seed):
+    assert laws.breaches([law], [seed]) == []
+
+
 def test_the_laws_read_every_query_that_sets_solvers_against_each_other():
     with new_store() as store:
         stored = store(generate(0, dominated=True))

@@ -55,7 +55,8 @@ def statistics(layout: Layout, values: Values) -> tuple[dict[str, Any], list[Not
         columns["families"] = layout.units_in_row
     if values.spent is not None:
         columns["success_rate"] = layout.by_unit(1.0 - values.failed).means()
-        columns["ert"] = expected_running_times(layout.row_of_run, values.spent, values.failed)
+        spent, hits = layout.unit_matrix(np.column_stack([values.spent, ~values.failed])).T
+        columns["ert"] = expected_running_times(layout.row_of_unit, spent, hits)
         columns["par"] = layout.by_unit(floored(values.raw, values.scale.floor)).means()
 
     notes = []
@@ -68,9 +69,9 @@ def statistics(layout: Layout, values: Values) -> tuple[dict[str, Any], list[Not
     return columns, notes
 
 
-def expected_running_times(group: Ints, spent: Floats, missed: Flags) -> Floats:
-    """For each group of runs, all that they spent divided by their hits."""
-    hits = np.bincount(group, ~missed)
+def expected_running_times(group: Ints, spent: Floats, hits: Floats | Flags) -> Floats:
+    """For each group of runs or units, all that they spent divided by their hits."""
+    hits = np.bincount(group, hits)
     times = np.full(len(hits), np.inf)
     np.divide(np.bincount(group, spent), hits, out=times, where=hits > 0)
     return times

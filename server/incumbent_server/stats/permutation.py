@@ -45,7 +45,9 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
     def moves() -> Moves:
         if enumerated:
             return Moves(_subset_sums(differences)[1:], _subset_sums(np.ones(n, dtype=np.uint8))[1:])
-        columns = np.column_stack([differences, np.ones(n)])
+        # Draws go by value, so that they do not depend on the names of the solvers or the instances.
+        order = np.lexsort([differences * np.sign(math.fsum(differences.tolist())), np.abs(differences)])
+        columns = np.column_stack([differences[order], np.ones(n)])
         sums, counts = np.concatenate([product(flips, columns) for flips in random_flips(n, effort.draws)]).T
         return Moves(sums, counts)
 
@@ -149,13 +151,18 @@ def _all_shuffles(paired: Paired) -> Moves:
 def _random_shuffles(paired: Paired, draws: int) -> Moves:
     rng = np.random.default_rng(4)
     sums, counts = np.zeros(draws), np.zeros(draws)
-    for k in range(len(paired.a)):
-        a, b = paired.a[k], paired.b[k]
+    instances = [(paired.a[k], paired.b[k]) for k in range(len(paired.a))]
+    for a, b in sorted(instances, key=lambda sides: sorted(map(_by_value, sides))):
         blocks = _random_choices(len(a) + len(b), min(len(a), len(b)), draws, rng)
         own = [_moves_within(a, b, choices) for choices in blocks]
         sums += np.concatenate([moves.sums for moves in own])
         counts += np.concatenate([moves.counts for moves in own])
     return Moves(sums, counts)
+
+
+def _by_value(runs: Floats) -> tuple[int, list[float]]:
+    """An order for draws that does not depend on the names of the solvers or the instances."""
+    return len(runs), runs.tolist()
 
 
 def _random_choices(n: int, chosen: int, draws: int, rng: np.random.Generator) -> Iterator[Ints]:
@@ -166,7 +173,7 @@ def _random_choices(n: int, chosen: int, draws: int, rng: np.random.Generator) -
 
 def _moves_within(a: Floats, b: Floats, choices: Ints) -> Moves:
     """Return the moves on one instance. Each choice is the runs that the solver with fewer gets; its own come first."""
-    few, many = sorted((a, b), key=len)
+    few, many = sorted((a, b), key=_by_value)
     sign = 1 if few is a else -1
     weight = 1 / len(a) + 1 / len(b)
     pooled = np.concatenate([few, many]) - few[0]  # Sums of small values lose less to rounding.

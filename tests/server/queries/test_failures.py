@@ -217,3 +217,13 @@ def test_gains_near_zero_do_not_hide_a_possible_loss_elsewhere(exp):
     assert "but ratios rest on a shift or a floor on 15 instances" in exp.compare().headline
     with pytest.raises(incumbent.RefusedError, match="no reference for this --normalize"):
         passed(exp, normalize="gap")
+
+
+def test_more_runs_on_an_easy_instance_do_not_lower_the_expected_running_time(exp):
+    for solver, time, easy_runs in (("a", 1, 1), ("b", 2, 20)):
+        trace(exp, solver, "hard", [(time, 5)], length=9, budget="9s")
+        for _ in range(easy_runs):
+            trace(exp, solver, "easy", [(time, 1)], length=9, budget="9s")
+    for answer, name in ((exp.summary(target=1), "ert"), (exp.curves(kind="ert", target=1), "y")):
+        assert {row["solver"]: row[name] for row in answer.rows} == approx({"a": 9 + 1, "b": 9 + 2})
+        assert [row["success_rate"] for row in answer.rows] == [0.5, 0.5]

@@ -108,8 +108,9 @@ class Comparison:
             return False
         contrasts = [contrast]
         # Huge gains where the reference is 0 must not pay for a loss on the other instances.
-        if margin.is_relative and self.effects.has_zero_references and self.effects.partial_ratio:
-            contrasts.append(self.effects.partial_ratio)
+        others = self.effects.partial_ratio if margin.is_relative and self.effects.has_zero_references else None
+        if others and others.loses_somewhere(side):
+            contrasts.append(others)
         return all(each.largest_loss(side, self.alpha / self.comparison_count) < margin.amount for each in contrasts)
 
     @cached_property

@@ -105,6 +105,10 @@ class Contrast:
         is_significant = self.leader is side and self.evidence.p("two-sided") <= alpha
         return is_significant and self.survives_shuffling(alpha / 2) and self.survives_skew(alpha / 2)
 
+    def loses_somewhere(self, side: Side) -> bool:
+        differences = self.paired.instance_differences
+        return bool((differences > 0 if side is Side.A else differences < 0).any())
+
     def survives_shuffling(self, tail: float) -> bool:
         """Unequal numbers of runs skew the differences even between copies, which only shuffling allows for exactly."""
         if self.is_named or self.paired.has_equal_counts:

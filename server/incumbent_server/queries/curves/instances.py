@@ -71,6 +71,7 @@ def profile(store: Store, snapshot: Snapshot, options: ProfileOptions) -> Profil
     if np.isnan(ratios).any():
         raise InputError("a performance profile needs values of one sign; try --normalize error, --shift or --floor")
     x = np.unique(np.append(ratios[np.isfinite(ratios)], 1))
+    x = x[np.diff(x, prepend=0) > 1e-14 * x]  # Ratios that differ by rounding are one step.
     x = x[np.unique(np.linspace(0, len(x) - 1, _PROFILE_STEPS).round().astype(int))]
     is_within = sum(draw[:, None] <= x * (1 + 1e-14) for draw in ratios.T) / ratios.shape[1]
     of_rows = np.split(is_within, np.cumsum(np.bincount(cells.row))[:-1])
@@ -117,7 +118,7 @@ def _cells(layout: Layout, values: Values) -> _Cells:
         if values.spent is None or values.scale.name == "error":
             drawn.append(nested_means([cell[runs]], values.value[runs]))
         else:
-            times = expected_running_times(cell[runs], values.spent[runs], values.failed[runs])
+            times = expected_running_times(cell[runs], values.spent[runs], ~values.failed[runs])
             drawn.append(floored(times, values.scale.floor))
     return _Cells(layout.row_of_run[first_run], instance[first_run], np.column_stack(drawn))
 

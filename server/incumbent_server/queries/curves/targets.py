@@ -55,15 +55,15 @@ class Ecdf:
 
 
 def ert(store: Store, snapshot: Snapshot, options: ErtOptions) -> Ert:
-    """The expected running time: all that the runs spent on a target, divided by their hits."""
+    """The expected running time: what the runs spent on a target, divided by their hits. Each unit weighs the same."""
     cutter, targets = _targets(store, snapshot, options)
     if targets is None:
         raise InputError("--kind ert needs objectives to set targets on; for times to a proof, use --kind cactus")
     layout, limits = Layout(cutter.selection, options.grouping), cutter.limits()
     times = cutter.hit_times(targets.costs, limits)
     is_hit = np.isfinite(times)
-    spent = sum_by(layout.unit_of_run, np.where(is_hit, times, cutter.spent(limits)[:, None]))
-    hits = sum_by(layout.unit_of_run, is_hit.astype(float))
+    spent = layout.unit_matrix(np.where(is_hit, times, cutter.spent(limits)[:, None]))
+    hits = layout.unit_matrix(is_hit.astype(float))
     all_spent, all_hits = sum_by(layout.row_of_unit, spent), sum_by(layout.row_of_unit, hits)
 
     alpha, resamples = options.confidence.alpha, options.confidence.resamples
@@ -73,7 +73,7 @@ def ert(store: Store, snapshot: Snapshot, options: ErtOptions) -> Ert:
         of_rows = zip(layout.split(spent), layout.split(hits), strict=True)
         radius = np.array([bands.ratio_radii(own_spent, own_hits, alpha, resamples) for own_spent, own_hits in of_rows])
         low, high = expected * np.exp(-radius), expected * np.exp(radius)
-    success_rate = all_hits / layout.runs_in_row[:, None]
+    success_rate = all_hits / layout.units_in_row[:, None]
     columns = {"x": [targets.x] * len(layout), "y": expected, "low": low, "high": high, "success_rate": success_rate}
     return Ert(lines_of(layout, options, columns), targets, cutter.clock)
 
