@@ -71,9 +71,9 @@ def statistics(layout: Layout, values: Values) -> tuple[dict[str, Any], list[Not
 
 def expected_running_times(group: Ints, spent: Floats, hits: Floats | Flags) -> Floats:
     """For each group of runs or units, all that they spent divided by their hits."""
-    hits = np.bincount(group, hits)
-    times = np.full(len(hits), np.inf)
-    np.divide(np.bincount(group, spent), hits, out=times, where=hits > 0)
+    all_hits = np.bincount(group, hits)
+    times = np.full(len(all_hits), np.inf)
+    np.divide(np.bincount(group, spent), all_hits, out=times, where=all_hits > 0)
     return times
 
 
