@@ -45,9 +45,7 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
     def moves() -> Moves:
         if enumerated:
             return Moves(_subset_sums(differences)[1:], _subset_sums(np.ones(n, dtype=np.uint8))[1:])
-        # Draws go by value, so that they do not depend on the names of the solvers or the instances.
-        order = np.lexsort([differences * np.sign(math.fsum(differences.tolist())), np.abs(differences)])
-        columns = np.column_stack([differences[order], np.ones(n)])
+        columns = np.column_stack([_towards_the_long_tail(differences), np.ones(n)])
         sums, counts = np.concatenate([product(flips, columns) for flips in random_flips(n, effort.draws)]).T
         return Moves(sums, counts)
 
@@ -59,6 +57,12 @@ def flip_test(differences: Floats, noise: Floats, effort: Effort) -> Evidence:
         return Evidence(below, above, "saddlepoint approximation", limits, least)
     below, above = _exact_flip_tails(nonzero, slack)
     return Evidence(below, above, "exact", limits, least)
+
+
+def _towards_the_long_tail(differences: Floats) -> Floats:
+    """An order for draws that depends neither on the names of the solvers or the instances, nor on a shift."""
+    ordered = np.sort(differences)
+    return ordered if ordered.mean() >= np.median(ordered) else ordered[::-1]
 
 
 def _exact_flip_tails(differences: Floats, slack: float) -> tuple[float, float]:
@@ -160,9 +164,9 @@ def _random_shuffles(paired: Paired, draws: int) -> Moves:
     return Moves(sums, counts)
 
 
-def _by_value(runs: Floats) -> tuple[int, list[float]]:
-    """An order for draws that does not depend on the names of the solvers or the instances."""
-    return len(runs), runs.tolist()
+def _by_value(runs: Floats) -> tuple[int, list[float], float]:
+    """An order for draws that does not depend on names. A shift changes it only among runs of one shape."""
+    return len(runs), (runs - runs[0]).tolist(), float(runs[0])
 
 
 def _random_choices(n: int, chosen: int, draws: int, rng: np.random.Generator) -> Iterator[Ints]:
