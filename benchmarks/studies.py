@@ -129,7 +129,7 @@ class Stored:
         """The answer, or None if the question is refused."""
         try:
             return asking.answered(self.store, self.snapshot, rpc, options).answer
-        except (InputError, RefusedError):
+        except InputError, RefusedError:
             return None
 
 

@@ -78,7 +78,7 @@ def _chunks(path: Path) -> Iterator[bytes]:
                 size += len(chunk)
                 check_fits_in_memory(_MEMORY_FOR_A_BYTE * size, "reading it")
                 yield chunk
-    except (EOFError, zlib.error, lzma.LZMAError):
+    except EOFError, zlib.error, lzma.LZMAError:
         raise InputError("the compressed file is damaged or cut short") from None
 
 

@@ -29,7 +29,7 @@ _LONGEST_PATIENCE = 1e6
 Store = str | os.PathLike[str] | None
 
 
-def connect(store: Store = None, *, token: str | None = None, patience: float | None = None) -> "Bench":
+def connect(store: Store = None, *, token: str | None = None, patience: float | None = None) -> Bench:
     """Connect to a folder, `grpc://HOST:PORT` or `grpcs://HOST:PORT`.
 
     The defaults are `INCUMBENT_STORE` (or else `./.incumbent`) and `INCUMBENT_TOKEN`. A folder is created if need be,
@@ -38,7 +38,7 @@ def connect(store: Store = None, *, token: str | None = None, patience: float | 
     token = token or os.environ.get("INCUMBENT_TOKEN")
     try:
         patience = float(patience or os.environ.get("INCUMBENT_PATIENCE") or PATIENCE)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         patience = math.nan
     if not patience > 0:
         raise InputError("patience and INCUMBENT_PATIENCE are a positive number of seconds")
@@ -200,7 +200,7 @@ class Bench:
             if str(error).partition(":")[0] != str(error_in_flight).partition(":")[0]:
                 print(f"incumbent: {error}", file=sys.stderr)
 
-    def __enter__(self) -> "Bench":
+    def __enter__(self) -> Bench:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:

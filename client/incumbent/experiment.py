@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 
-def _method(query: Callable[P, Any]) -> Callable[Concatenate["Experiment", P], Answer]:
+def _method(query: Callable[P, Any]) -> Callable[Concatenate[Experiment, P], Answer]:
     """A method that asks a query. It has the query's name, docstring and options, for `help` and for editors."""
 
-    def ask(self: "Experiment", /, *args: P.args, **options: P.kwargs) -> Answer:
+    def ask(self: Experiment, /, *args: P.args, **options: P.kwargs) -> Answer:
         return self.bench.ask(self.name, queries.build(query, *args, **options))
 
     ask.__name__ = query.__name__.lower()
@@ -46,7 +46,7 @@ class Experiment:
     """Get one from `Bench.experiment` or `Bench.run`. Worker processes, forked or sent a copy, can record into it."""
 
     name: str
-    _bench: "Bench | None"
+    _bench: Bench | None
     """None in a copy that was sent to another process."""
     _journal: Journal
     _sense: pb.Sense
@@ -98,7 +98,7 @@ class Experiment:
                 budget_evaluations=limit.evaluations,
                 started=time.time(),
             )
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise InputError(
                 f"a seed is a whole number from 0 to 2⁶⁴−1, and a budget a time or a count; the seed is {brief(seed)}"
             ) from None
@@ -145,7 +145,7 @@ class Experiment:
         return int(self.bench.channel.call("Delete", request)[0].runs)
 
     @property
-    def bench(self) -> "Bench":
+    def bench(self) -> Bench:
         if self._bench is None:
             raise InputError(WORKERS_CANNOT_ASK)
         return self._bench

@@ -145,7 +145,7 @@ def plugins() -> None:
             try:
                 made = plugin(SolverTable()) if kind == "solvers" else plugin()
                 state = made.version() or "built in"
-            except (ImportError, OSError):
+            except ImportError, OSError:
                 state = f"missing: {plugin.install}"
             say(f"  {name:<17}{', '.join(getattr(plugin, 'problems', ())):<23}{state}")
     for name, cause in found.broken.items():

@@ -67,7 +67,7 @@ class Folder:
         """What a server last wrote, or None if that is missing or damaged. The server may have ended since."""
         try:
             return Address(**json.loads(self.address.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+        except FileNotFoundError, ValueError, TypeError:
             return None
 
     def write_address(self, address: Address) -> None:

@@ -39,7 +39,7 @@ class Lock:
             with suppress(OSError):
                 self.path.unlink()
 
-    def __enter__(self) -> "Lock":
+    def __enter__(self) -> Lock:
         self.acquire()
         return self
 

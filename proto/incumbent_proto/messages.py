@@ -36,7 +36,7 @@ def to_float(value: Any) -> float:
         return float(value)
     except OverflowError:
         raise InputError(f"{brief(value)} is too large; numbers reach to 1.8e308") from None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"expected a number, not {brief(value)}") from None
 
 
@@ -93,7 +93,7 @@ def _set_field(message: Message, name: str, value: Any) -> None:
             getattr(message, name).extend(map(str, value if is_several else [value]))
         else:
             setattr(message, name, str(value) if field.type == field.TYPE_STRING else value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{name} cannot be {brief(value)}") from None
     if field.is_repeated and not getattr(message, name) and name not in _MAY_BE_EMPTY:
         # On the wire it could not be told from an option that was left out, which means all.

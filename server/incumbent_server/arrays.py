@@ -77,11 +77,11 @@ class Groups:
     offsets: Ints
 
     @classmethod
-    def of_sizes(cls, values: Floats, sizes: Ints) -> "Groups":
+    def of_sizes(cls, values: Floats, sizes: Ints) -> Groups:
         return cls(values, np.concatenate([[0], np.cumsum(sizes)]))
 
     @classmethod
-    def sorted(cls, values: Floats, group: Ints, count: int) -> "Groups":
+    def sorted(cls, values: Floats, group: Ints, count: int) -> Groups:
         """Sort values into `count` groups, and within each, so that no result depends on the order of the rows."""
         return cls.of_sizes(values[order_within(values, group)], np.bincount(group, minlength=count))
 
@@ -100,11 +100,11 @@ class Groups:
         """The group of each value."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    def like(self, values: Floats) -> "Groups":
+    def like(self, values: Floats) -> Groups:
         """Return other values in the same groups."""
         return Groups(values, self.offsets)
 
-    def take(self, groups: Ints) -> "Groups":
+    def take(self, groups: Ints) -> Groups:
         sizes = self.sizes[groups]
         return Groups.of_sizes(self.values[spans(self.offsets[groups], sizes)], sizes)
 

@@ -43,7 +43,7 @@ class Unpacker:
             text = text.replace(str(folder), str(packed))
         return text
 
-    def __enter__(self) -> "Unpacker":
+    def __enter__(self) -> Unpacker:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -20,7 +20,7 @@ def number(value: Any) -> float:
         return math.nan
     try:
         return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise UnverifiableError(f"it has {value!r:.60} where a number should be") from None
 
 

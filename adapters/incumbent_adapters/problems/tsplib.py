@@ -23,17 +23,17 @@ class Graph:
     size: int
     metric: str
     """One of TSPLIB's weight types, or EXACT_2D for Euclidean distances that are not rounded."""
-    numbers: "NDArray[Any]"
+    numbers: NDArray[Any]
     """A row of coordinates for each node, or with EXPLICIT weights the matrix."""
 
     @cached_property
-    def matrix(self) -> "NDArray[Any]":
+    def matrix(self) -> NDArray[Any]:
         import numpy as np
 
         nodes = np.arange(self.size)
         return np.stack([self.distances(np.full(self.size, node), nodes) for node in nodes])
 
-    def distances(self, sources: Any, targets: Any) -> "NDArray[Any]":
+    def distances(self, sources: Any, targets: Any) -> NDArray[Any]:
         """Return the distance from each source to the target at the same place."""
         import numpy as np
 
@@ -51,11 +51,11 @@ class Graph:
         return self.distances(nodes, [*nodes[1:], nodes[0]]).sum().item() if nodes else 0
 
 
-def _on_the_globe(sources: "NDArray[Any]", targets: "NDArray[Any]") -> Any:
+def _on_the_globe(sources: NDArray[Any], targets: NDArray[Any]) -> Any:
     """Return kilometres between points whose coordinates are degrees, with minutes after the decimal point."""
     import numpy as np
 
-    def radians(points: "NDArray[Any]") -> Any:
+    def radians(points: NDArray[Any]) -> Any:
         degrees = np.trunc(points)
         return 3.141592 * (degrees + 5 * (points - degrees) / 3) / 180  # This is TSPLIB's own value of π.
 
@@ -67,7 +67,7 @@ def _on_the_globe(sources: "NDArray[Any]", targets: "NDArray[Any]") -> Any:
     return (6378.388 * np.arccos(np.clip(((1 + q1) * q2 - (1 - q1) * q3) / 2, -1, 1)) + 1).astype(int)
 
 
-def _in_space(sources: "NDArray[Any]", targets: "NDArray[Any]", kind: str) -> Any:
+def _in_space(sources: NDArray[Any], targets: NDArray[Any], kind: str) -> Any:
     import numpy as np
 
     apart = np.abs(sources - targets)
@@ -101,7 +101,7 @@ class File:
     def word(self, name: str, default: str = "") -> str:
         return (self.parts.get(name, "").split() or [default])[0].upper()
 
-    def numbers(self, name: str, count: int | None = None) -> "NDArray[Any]":
+    def numbers(self, name: str, count: int | None = None) -> NDArray[Any]:
         import numpy as np
 
         if name not in self.parts:
@@ -116,7 +116,7 @@ class File:
             raise ValueError(f"{name} has {len(values):,} numbers, and should have {count:,}")
         return values.astype(int) if (values == values.round()).all() else values
 
-    def by_node(self, name: str, size: int, width: int) -> "NDArray[Any]":
+    def by_node(self, name: str, size: int, width: int) -> NDArray[Any]:
         rows = self.numbers(name, size * (width + 1)).reshape(size, -1)
         return rows[rows[:, 0].argsort(), 1:]
 

@@ -111,10 +111,10 @@ class Race:
         try:
             bench.flush(5)
             answer = bench.ask(self._plan.declaration.experiment, query, "json")
-        except (DeliveryError, UnavailableError):  # While the server is away, the solvers go on.
+        except DeliveryError, UnavailableError:  # While the server is away, the solvers go on.
             self._retry_at = time.monotonic() + _SECONDS_BEFORE_RETRYING
             return None
-        except (InputError, RefusedError):
+        except InputError, RefusedError:
             if self._complete_positions > len(self._solvers) + _POSITIONS_FOR_AN_ANSWER:
                 raise
             return None

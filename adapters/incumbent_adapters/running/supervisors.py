@@ -86,7 +86,7 @@ class Supervisors:
         """Return a supervisor's reply, or None if it has died. An error that it sends is raised."""
         try:
             reply = connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             scratch.clear(self._scratch_folders[connection])  # Its solver's processes would disturb the next runs.
             return None
         if isinstance(reply, Error):

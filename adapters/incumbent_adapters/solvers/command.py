@@ -88,7 +88,7 @@ class Command(CommandSolver):
             return None
         try:
             fields = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if "objective" in line:
                 raise ValueError("it is not valid JSON") from None
             return None
@@ -178,7 +178,7 @@ def _progress(fields: dict[str, Any]) -> Progress:
             return None
         try:
             return float(value.rstrip(",;.)") if isinstance(value, str) else value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise ValueError(f"its {name} is not a number") from None
 
     evaluations = number("evaluations")

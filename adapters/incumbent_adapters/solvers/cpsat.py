@@ -67,7 +67,7 @@ def _configure(settings: Any, params: Mapping[str, Any]) -> None:
                 current.extend(value)
             else:
                 setattr(settings, name, getattr(type(current), value) if hasattr(current, "name") else value)
-        except (TypeError, AttributeError):
+        except TypeError, AttributeError:
             raise ValueError(f"{name} cannot be {value!r}") from None
 
 

@@ -35,7 +35,7 @@ class Table:
                 return found[0]
         return None
 
-    def only(self, rows: Sequence[int]) -> "Table":
+    def only(self, rows: Sequence[int]) -> Table:
         """Return a table of these rows."""
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
         return Table(columns, [self.lines[row] for row in rows], self.separator, self.decimal)
@@ -62,7 +62,7 @@ class Table:
             (values,) = self.numbers([name])
         except AmbiguousError:
             raise
-        except (InputError, TypeError):
+        except InputError, TypeError:
             return cells
         if all(value is None or (value.is_integer() and abs(value) < 2**53) for value in values):
             return [None if value is None else int(value) for value in values]

@@ -46,7 +46,7 @@ class _Connection(NamedTuple):
     pid: int
     """The process that opened it. A forked child must neither use it nor close it."""
     target: str
-    channel: "grpc.Channel"
+    channel: grpc.Channel
 
 
 class Channel:
@@ -172,7 +172,7 @@ class Channel:
                     if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                         call.cancel()
 
-    def _explain(self, error: "grpc.RpcError", waited: float) -> errors.Error:
+    def _explain(self, error: grpc.RpcError, waited: float) -> errors.Error:
         """Our error for one of gRPC's. A proxy's 404 or 500 is no refusal, but says that the store was not reached."""
         code = error.code().name
         detail = error.details() or code
@@ -191,7 +191,7 @@ class Channel:
         explained.from_store = from_store
         return explained
 
-    def _connect(self, target: str) -> "grpc.Channel":
+    def _connect(self, target: str) -> grpc.Channel:
         with self._mutex:
             connection = self._connection
             if connection is None or connection.pid != os.getpid() or connection.target != target:
@@ -200,7 +200,7 @@ class Channel:
             return connection.channel
 
 
-def _open_channel(target: str, *, secure: bool) -> "grpc.Channel":
+def _open_channel(target: str, *, secure: bool) -> grpc.Channel:
     import grpc
 
     options = [

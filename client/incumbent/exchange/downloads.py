@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def fetch(
-    bench: "Bench", experiment: str, place: Callable[[str], Path], files: Sequence[str] = (), *, texts: bool = True
+    bench: Bench, experiment: str, place: Callable[[str], Path], files: Sequence[str] = (), *, texts: bool = True
 ) -> dict[str, Path]:
     """Download each experiment's files into the folder that `place` gives for its name, and return those folders.
 

@@ -17,7 +17,7 @@ _TABLE_FORMATS = ("csv", "parquet")
 _FORMATS = (*_TABLE_FORMATS, "iohprofiler", "archive")
 
 
-def export(bench: "Bench", experiment: str, path: Path, format: str | None, *, events: bool) -> None:
+def export(bench: Bench, experiment: str, path: Path, format: str | None, *, events: bool) -> None:
     """Write an experiment to `path`, or all experiments if `experiment` is empty."""
     format = format or _format_of(path)
     if format not in _FORMATS:
@@ -50,7 +50,7 @@ def _is_in_the_way(path: Path, format: str) -> bool:
     return path.exists() and format not in _TABLE_FORMATS
 
 
-def _write_archives(bench: "Bench", experiment: str, folder: Path) -> None:
+def _write_archives(bench: Bench, experiment: str, folder: Path) -> None:
     """Write one experiment's archive as the folder itself, or those of all experiments as folders in it."""
     folder.mkdir()
     fetched = fetch(bench, experiment, lambda name: folder if experiment else folder / file_name(name))
@@ -58,7 +58,7 @@ def _write_archives(bench: "Bench", experiment: str, folder: Path) -> None:
         archives.complete(archive, name)
 
 
-def _write_csv(bench: "Bench", experiment: str, path: Path, *, events: bool) -> None:
+def _write_csv(bench: Bench, experiment: str, path: Path, *, events: bool) -> None:
     if events:
         path.write_bytes(bench.ask(experiment, queries.Events(), "csv").data)
     else:
@@ -66,7 +66,7 @@ def _write_csv(bench: "Bench", experiment: str, path: Path, *, events: bool) -> 
         path.with_name("results.csv").rename(path)
 
 
-def _write_parquet(bench: "Bench", experiment: str, path: Path, *, events: bool) -> None:
+def _write_parquet(bench: Bench, experiment: str, path: Path, *, events: bool) -> None:
     from pyarrow import parquet
 
     if events:

@@ -53,7 +53,7 @@ _RunsByDimension = dict[int, list[tuple[int, _TracedRun]]]
 """Each run comes with the `iid` of its instance."""
 
 
-def write(bench: "Bench", experiment: str, folder: Path) -> None:
+def write(bench: Bench, experiment: str, folder: Path) -> None:
     """Write the counted runs of each solver's latest version."""
     with open_tables(bench, experiment) as database:
         runs = list(map(_TracedRun._make, database.sql(_RUNS).fetchall()))

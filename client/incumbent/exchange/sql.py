@@ -19,7 +19,7 @@ _HEAD_BYTES = 4096
 """The room that a message needs beside its table."""
 
 
-def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
+def run_sql(bench: Bench, experiment: str, query: str, format: str) -> Answer:
     """Run the query here, and have the server put the result in the format, as it does for any answer."""
     names_texts = bool(re.search(r"\b(log|solution)\b", query, re.IGNORECASE))
     table = _without_decimals(_result(bench, experiment, query, texts=names_texts))
@@ -28,7 +28,7 @@ def run_sql(bench: "Bench", experiment: str, query: str, format: str) -> Answer:
     return Answer(bench.channel, "Render", request)
 
 
-def _result(bench: "Bench", experiment: str, query: str, *, texts: bool) -> Any:
+def _result(bench: Bench, experiment: str, query: str, *, texts: bool) -> Any:
     """The query's rows. Logs and solutions can be most of an experiment, so they are fetched only if it reads them."""
     import duckdb
 

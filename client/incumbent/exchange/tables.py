@@ -25,7 +25,7 @@ _SOLVERS = f"""SELECT solver, version, params, age = 0 AS latest
 
 
 @contextmanager
-def open_tables(bench: "Bench", experiment: str, *, events: bool = True, texts: bool = False) -> Iterator[Any]:
+def open_tables(bench: Bench, experiment: str, *, events: bool = True, texts: bool = False) -> Iterator[Any]:
     """A DuckDB connection with the experiment's tables, as they are at one moment.
 
     Without `events` there is no such table. Without `texts`, reading a log or a solution fails with TEXTS_NOT_FETCHED.

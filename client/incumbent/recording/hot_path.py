@@ -112,7 +112,7 @@ class Tracker:
         "trace",
     )
 
-    def __init__(self, journal: "Journal", sign: float, target: float | None) -> None:
+    def __init__(self, journal: Journal, sign: float, target: float | None) -> None:
         self._journal = journal
         self._cursor = journal.cursor
         self.trace = journal.new_trace()
@@ -329,6 +329,6 @@ def _only_parameter(function: Function) -> str | None:
         return code.co_varnames[0]
     try:
         (only,) = inspect.signature(function, follow_wrapped=False).parameters.values()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return only.name if only.kind <= only.POSITIONAL_OR_KEYWORD and only.default is only.empty else None

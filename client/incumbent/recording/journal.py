@@ -88,7 +88,7 @@ class Journal:
         self._is_rescued = False
         self._confirmed_at = -math.inf
 
-    def __reduce__(self) -> tuple[Callable[[Path, str], "Journal"], tuple[Path, str]]:
+    def __reduce__(self) -> tuple[Callable[[Path, str], Journal], tuple[Path, str]]:
         return _unpickled, (self.folder, self.owner)
 
     def new_trace(self) -> Trace:

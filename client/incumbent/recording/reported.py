@@ -29,7 +29,7 @@ def as_float(value: Any) -> float:
         return float(value.item() if hasattr(value, "item") else value)
     except InputError:
         raise
-    except (TypeError, ValueError, OverflowError, RuntimeError):
+    except TypeError, ValueError, OverflowError, RuntimeError:
         raise InputError(
             f"expected one real number, not {value!r:.60}; with run.wrap(f, batch=True), one for each point"
         ) from None
@@ -46,7 +46,7 @@ def encode_solution(solution: Any) -> bytes:
 
     try:
         encoded = json.encode(solution, enc_hook=lambda value: value.tolist())
-    except (TypeError, AttributeError, ValueError, OverflowError):
+    except TypeError, AttributeError, ValueError, OverflowError:
         raise InputError(f"a solution is text, or numbers, lists, dicts and arrays; not {solution!r:.60}") from None
     if len(encoded) > limits.SOLUTION_BYTES:
         raise InputError(f"this solution takes {len(encoded):,} bytes, and the limit is {limits.SOLUTION_BYTES:,}")

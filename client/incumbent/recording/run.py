@@ -162,7 +162,7 @@ class Run:
         end.events = self._journal.end_trace(self._trace)
         self._finish(end)
 
-    def __enter__(self) -> "Run":
+    def __enter__(self) -> Run:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:

@@ -209,7 +209,7 @@ def _method_handler(method: Any, handler: Callable[..., Any]) -> Any:
     return make(handler, response_serializer=getattr(pb, method.output_type.name).SerializeToString)
 
 
-async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[bytes], None]:
+async def _read_ahead(messages: AsyncIterator[bytes]) -> AsyncGenerator[deque[bytes]]:
     """Yield what has arrived since the last group was taken, so that a fast sender's batches share a commit."""
     arrived: deque[bytes] = deque()
     size = 0

@@ -17,7 +17,7 @@ RESULTS = "results.csv"
 PART_BYTES = 1 << 20
 
 
-def export(store: Store, request: pb.ExportRequest) -> Generator[pb.FilePart, None, None]:
+def export(store: Store, request: pb.ExportRequest) -> Generator[pb.FilePart]:
     """Yield the parts of the files, all from one moment."""
     if unknown := set(request.files) - {*exports.FILES, RESULTS}:
         raise InputError(f"an export has no file {min(unknown)!r:.60}")

@@ -53,7 +53,7 @@ class Visit:
     """The page sends this back when it polls, and is made again only if the state has changed."""
 
     @classmethod
-    def parse(cls, given: QueryParams, state: str) -> "Visit":
+    def parse(cls, given: QueryParams, state: str) -> Visit:
         options: dict[str, Any] = {}
         for name in _OPTIONS:
             if value := given.get(name, "").strip():

@@ -67,7 +67,7 @@ class Paired:
     logarithms: bool = False
     """Whether the costs are logarithms, whose rounding error does not shrink as they near 0."""
 
-    def only(self, chosen: Flags | None) -> "Paired":
+    def only(self, chosen: Flags | None) -> Paired:
         """Keep the chosen instances. None chooses all."""
         if chosen is None or chosen.all():
             return self
@@ -94,7 +94,7 @@ class Paired:
         costs = self.pooled_costs
         return midranks(costs, self.pooled_instances, rounding(costs) / 2)
 
-    def ranked(self) -> "Paired":
+    def ranked(self) -> Paired:
         """Replace costs by scaled ranks, whose difference of means is ½ less the share of pairs that a wins."""
         scaled = self.pooled_ranks() / (self.a.sizes + self.b.sizes)[self.pooled_instances]
         of_a, of_b = np.split(scaled, [len(self.a.values)])
@@ -144,14 +144,14 @@ class Paired:
         means = self._by_unit(side.means())
         return math.fsum((means / len(means)).tolist())
 
-    def with_penalty(self, penalty: float) -> "Paired":
+    def with_penalty(self, penalty: float) -> Paired:
         """Replace each infinite cost by the highest finite one on its instance, plus the penalty."""
         pooled = self.pooled()
         worst = np.nan_to_num(pooled.like(np.where(np.isinf(pooled.values), np.nan, pooled.values)).reduce(np.fmax))
         a, b = (side.like(np.fmin(side.values, worst[side.group] + penalty)) for side in (self.a, self.b))
         return Paired(a, b, self.family, self.logarithms)
 
-    def swapped(self) -> "Paired":
+    def swapped(self) -> Paired:
         return Paired(self.b, self.a, self.family, self.logarithms)
 
     def _by_unit(self, values: Floats) -> Floats:

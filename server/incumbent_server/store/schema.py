@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from incumbent_server.store.database import Session
 
 
-def _set_texts_apart(session: "Session") -> None:
+def _set_texts_apart(session: Session) -> None:
     """Move logs and solutions to a table of their own, and hide the tokens that solvers were given and have printed.
 
     A migration never changes, so it uses nothing that may. Cutting in SQL takes several times the memory.
@@ -52,7 +52,7 @@ def _set_texts_apart(session: "Session") -> None:
                 session.rows(f"UPDATE {table} SET {column} = $new WHERE {column} = $old", new=hidden(text), old=text)
 
 
-MIGRATIONS: list[str | Callable[["Session"], None]] = [
+MIGRATIONS: list[str | Callable[[Session], None]] = [
     """
     CREATE TABLE store (id TEXT NOT NULL, format INTEGER NOT NULL, last_run BIGINT NOT NULL);
     INSERT INTO store VALUES (uuid()::TEXT, 0, 0);

@@ -76,7 +76,7 @@ class RunColumns:
     def __len__(self) -> int:
         return len(self.number)
 
-    def take(self, chosen: Flags | Ints | slice) -> "RunColumns":
+    def take(self, chosen: Flags | Ints | slice) -> RunColumns:
         return RunColumns(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def have(self, *statuses: str) -> Flags:

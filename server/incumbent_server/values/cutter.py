@@ -51,7 +51,7 @@ class Cutter:
         """For each run, the cost at which it was to stop."""
         self._cache, self._cutting = cache, cutting
 
-    def cutting_at(self, cut: Amount) -> "Cutter":
+    def cutting_at(self, cut: Amount) -> Cutter:
         """A cutter for the same runs. A share of the budget is on this one's clock."""
         return Cutter(self._cache, self.selection, Cutting(at=cut, clock=self.clock))
 

@@ -40,7 +40,7 @@ def matching(instances: Instances, conditions: Iterable[str]) -> Flags:
                 wanted = {"true": True, "false": False}[wanted.lower()]
             elif not isinstance(example, str):
                 wanted = float(wanted)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(f"the feature {name!r} has values like {example}, so it cannot be {text!r:.60}") from None
         chosen &= np.array([value is not None and compare(value, wanted) for value in values], dtype=bool)
     return chosen

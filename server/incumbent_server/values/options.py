@@ -25,7 +25,7 @@ class Goal(NamedTuple):
     text: str
 
     @classmethod
-    def of(cls, text: str) -> "Goal":
+    def of(cls, text: str) -> Goal:
         return cls(parse_target(text), text)
 
 
@@ -38,7 +38,7 @@ class Size(NamedTuple):
     text: str
 
     @classmethod
-    def of(cls, option: str, text: str) -> "Size":
+    def of(cls, option: str, text: str) -> Size:
         number, is_relative = parse_size(flag(option), text)
         return cls(math.log1p(number / 100) if is_relative else number, is_relative, text)
 

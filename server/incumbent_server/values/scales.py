@@ -67,7 +67,7 @@ class Scale:
     repairs: Repairs | None = None
 
     @classmethod
-    def plain(cls, sign: Floats, shift: float, floor: float | None) -> "Scale":
+    def plain(cls, sign: Floats, shift: float, floor: float | None) -> Scale:
         no_reference = np.full(len(sign), np.nan)
         return cls(name="none", sign=sign, side=np.ones_like(sign), shift=shift, floor=floor, reference=no_reference)
 

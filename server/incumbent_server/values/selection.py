@@ -31,10 +31,10 @@ class RunSet:
     notes: tuple[Note, ...] = ()
     where: tuple[str, ...] = ()
     """The conditions that the instances meet."""
-    before_leaving_out: "RunSet | None" = None
+    before_leaving_out: RunSet | None = None
 
     @property
-    def whole(self) -> "RunSet":
+    def whole(self) -> RunSet:
         """With the instances that were left out. A crash or a wrong answer on those is still one."""
         return self.before_leaving_out or self
 
@@ -81,10 +81,10 @@ class RunSet:
     def noted(self, kind: Enum) -> list[Note]:
         return [note for note in self.notes if note.kind is kind]
 
-    def noting(self, *notes: Note) -> "RunSet":
+    def noting(self, *notes: Note) -> RunSet:
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
-    def without(self, instances: Flags, why: LeftOut, solvers: Sequence[str] = ()) -> "RunSet":
+    def without(self, instances: Flags, why: LeftOut, solvers: Sequence[str] = ()) -> RunSet:
         """Leave out some instances for every solver, and say so. `solvers` are those that are the cause."""
         dropped = self.instances[instances[self.instances]]
         if not len(dropped):
@@ -95,7 +95,7 @@ class RunSet:
         kept = self.runs.take(~instances[self.runs.instance])
         return replace(self, runs=kept, before_leaving_out=self.whole).noting(note)
 
-    def shared(self) -> "RunSet":
+    def shared(self) -> RunSet:
         """Only the instances that every solver has run."""
         solvers_on = np.bincount(self.cells[0], minlength=len(self.snapshot.instances.names))
         return self.without(solvers_on < len(self.labels), LeftOut.NOT_RUN_BY_ALL)

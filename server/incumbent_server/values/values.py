@@ -46,7 +46,7 @@ class Values:
         signs = np.unique(self.sign[self.selection.instances])
         return int(signs[0]) if len(signs) == 1 else 0
 
-    def unscaled(self) -> "Values":
+    def unscaled(self) -> Values:
         return replace(self, scale=replace(self.scale, name="none"))
 
     @cached_property
@@ -62,7 +62,7 @@ class Values:
         """The geometric mean where there is one. Gaps and shares are averaged as they are."""
         return "geomean" if self.scale.allows_logs(self.value) and not self.measure.is_share else "mean"
 
-    def within(self, selection: RunSet) -> "Values":
+    def within(self, selection: RunSet) -> Values:
         """The same values, for a selection that has fewer instances or more notes."""
         if selection.runs is self.selection.runs:
             return replace(self, selection=selection)

@@ -109,6 +109,6 @@ def _first_faulty_line(body: bytes, column: int) -> int:
         try:
             float(cells[0])
             float(cells[column])
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             return number
     return 0

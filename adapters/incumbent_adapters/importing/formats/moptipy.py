@@ -70,7 +70,7 @@ def _events(progress: NumberedLines, state: dict[str, str]) -> list[Event]:
             try:
                 cells = dict(zip(header.split(";"), map(float, line.split(";")), strict=True))
                 events.append(Event(seconds=cells["timeMS"] / 1000, evaluations=cells["fes"], objective=cells["f"]))
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 raise ValueError(f"line {number} is no row of progress: {line!r:.60}") from None
     last = Event(
         seconds=float(state["lastImprovementTimeMillis"]) / 1000,

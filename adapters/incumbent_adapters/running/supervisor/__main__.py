@@ -66,7 +66,7 @@ def _journal_at(address: JournalAddress) -> Journal:
 def _reply(runner: Connection, message: object) -> None:
     try:
         runner.send(message)
-    except (pickle.PicklingError, AttributeError):  # Parameters can hold functions from a notebook.
+    except pickle.PicklingError, AttributeError:  # Parameters can hold functions from a notebook.
         import cloudpickle
 
         runner.send_bytes(cloudpickle.dumps(message))

@@ -31,7 +31,7 @@ class Side(IntEnum):
     B = 1
 
     @property
-    def other(self) -> "Side":
+    def other(self) -> Side:
         return Side(1 - self)
 
     @property
@@ -40,7 +40,7 @@ class Side(IntEnum):
         return 1 if self is Side.A else -1
 
     @classmethod
-    def ahead_by(cls, difference: float) -> "Side":
+    def ahead_by(cls, difference: float) -> Side:
         """The side that a difference of costs, a − b, favours."""
         return cls.A if difference <= 0 else cls.B
 

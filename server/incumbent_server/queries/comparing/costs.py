@@ -79,7 +79,7 @@ class Costs:
         """The runs that have no value for the effect that is wanted."""
         return self.logs.has_none if self.effect == "ratio" else np.isinf(self.values.raw)
 
-    def with_raw(self, raw: Floats) -> "Costs":
+    def with_raw(self, raw: Floats) -> Costs:
         """The same scales, for the values at another cut."""
 
         def at_cut(values: Values) -> Values:

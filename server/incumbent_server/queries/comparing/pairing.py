@@ -52,7 +52,7 @@ class Pair:
         has_one: Flags = paired.a.reduce(np.add) + paired.b.reduce(np.add) > 0
         return has_one
 
-    def with_only(self, runs: Flags, instances: Flags | None) -> "Pair | None":
+    def with_only(self, runs: Flags, instances: Flags | None) -> Pair | None:
         """Those runs, on those of the instances on which both solvers have some. None if there is no such instance."""
         counts = self.of(runs)
         sizes_a, sizes_b = (side.reduce(np.add).astype(int) for side in (counts.a, counts.b))

@@ -161,7 +161,7 @@ class Effects:
             return False
         return any(each.shows(leader, alpha) for each in (self.partial_ratio, penalised) if each)
 
-    def _with_only(self, runs: Flags, instances: Flags | None = None) -> "Effects | None":
+    def _with_only(self, runs: Flags, instances: Flags | None = None) -> Effects | None:
         pair = self.pair.with_only(runs, instances)
         return None if pair is None else replace(self, pair=pair)
 
