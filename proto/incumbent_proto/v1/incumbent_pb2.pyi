@@ -146,7 +146,7 @@ class OpenResponse(_message.Message):
     def __init__(self, store: _Optional[str] = ..., sense: _Optional[_Union[Sense, str]] = ..., senses: _Optional[_Mapping[str, Sense]] = ...) -> None: ...
 
 class DeclareRequest(_message.Message):
-    __slots__ = ("experiment", "sense", "objective", "instances", "solvers", "design", "analysis", "stopping", "source")
+    __slots__ = ("experiment", "sense", "objective", "instances", "solvers", "design", "analysis", "stopping", "source", "protections", "retry")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     SENSE_FIELD_NUMBER: _ClassVar[int]
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
@@ -156,6 +156,8 @@ class DeclareRequest(_message.Message):
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
     STOPPING_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    PROTECTIONS_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     sense: Sense
     objective: str
@@ -165,7 +167,17 @@ class DeclareRequest(_message.Message):
     analysis: Analysis
     stopping: Stopping
     source: str
-    def __init__(self, experiment: _Optional[str] = ..., sense: _Optional[_Union[Sense, str]] = ..., objective: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., solvers: _Optional[_Iterable[_Union[Solver, _Mapping]]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., analysis: _Optional[_Union[Analysis, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, str]] = ..., source: _Optional[str] = ...) -> None: ...
+    protections: Protections
+    retry: bool
+    def __init__(self, experiment: _Optional[str] = ..., sense: _Optional[_Union[Sense, str]] = ..., objective: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., solvers: _Optional[_Iterable[_Union[Solver, _Mapping]]] = ..., design: _Optional[_Union[Design, _Mapping]] = ..., analysis: _Optional[_Union[Analysis, _Mapping]] = ..., stopping: _Optional[_Union[Stopping, str]] = ..., source: _Optional[str] = ..., protections: _Optional[_Union[Protections, _Mapping]] = ..., retry: _Optional[bool] = ...) -> None: ...
+
+class Protections(_message.Message):
+    __slots__ = ("warm_up", "pin")
+    WARM_UP_FIELD_NUMBER: _ClassVar[int]
+    PIN_FIELD_NUMBER: _ClassVar[int]
+    warm_up: bool
+    pin: bool
+    def __init__(self, warm_up: _Optional[bool] = ..., pin: _Optional[bool] = ...) -> None: ...
 
 class Design(_message.Message):
     __slots__ = ("seed", "pool", "generated", "runs", "repeats", "fixed")
@@ -191,30 +203,34 @@ class Design(_message.Message):
     def __init__(self, seed: _Optional[int] = ..., pool: _Optional[_Iterable[str]] = ..., generated: _Optional[bool] = ..., runs: _Optional[int] = ..., repeats: _Optional[int] = ..., fixed: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class DeclareResponse(_message.Message):
-    __slots__ = ("missing", "done", "failed")
+    __slots__ = ("missing", "done", "failed", "protections")
     MISSING_FIELD_NUMBER: _ClassVar[int]
     DONE_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
+    PROTECTIONS_FIELD_NUMBER: _ClassVar[int]
     missing: _containers.RepeatedCompositeFieldContainer[Position]
     done: int
     failed: int
-    def __init__(self, missing: _Optional[_Iterable[_Union[Position, _Mapping]]] = ..., done: _Optional[int] = ..., failed: _Optional[int] = ...) -> None: ...
+    protections: Protections
+    def __init__(self, missing: _Optional[_Iterable[_Union[Position, _Mapping]]] = ..., done: _Optional[int] = ..., failed: _Optional[int] = ..., protections: _Optional[_Union[Protections, _Mapping]] = ...) -> None: ...
 
 class Position(_message.Message):
-    __slots__ = ("position", "instance", "repeat", "seed", "member", "solvers")
+    __slots__ = ("position", "instance", "repeat", "seed", "member", "solvers", "retries")
     POSITION_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     REPEAT_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     MEMBER_FIELD_NUMBER: _ClassVar[int]
     SOLVERS_FIELD_NUMBER: _ClassVar[int]
+    RETRIES_FIELD_NUMBER: _ClassVar[int]
     position: int
     instance: str
     repeat: int
     seed: int
     member: str
     solvers: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, position: _Optional[int] = ..., instance: _Optional[str] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., member: _Optional[str] = ..., solvers: _Optional[_Iterable[int]] = ...) -> None: ...
+    retries: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, position: _Optional[int] = ..., instance: _Optional[str] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., member: _Optional[str] = ..., solvers: _Optional[_Iterable[int]] = ..., retries: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class RecordRequest(_message.Message):
     __slots__ = ("recorders", "reports", "gone", "check")
@@ -285,7 +301,7 @@ class RunReport(_message.Message):
     def __init__(self, run: _Optional[str] = ..., start: _Optional[_Union[Start, _Mapping]] = ..., first: _Optional[int] = ..., events: _Optional[bytes] = ..., end: _Optional[_Union[End, _Mapping]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("experiment", "solver", "instance", "position", "repeat", "seed", "budget_seconds", "budget_evaluations", "started", "recorder", "load", "checksum")
+    __slots__ = ("experiment", "solver", "instance", "position", "repeat", "seed", "budget_seconds", "budget_evaluations", "started", "recorder", "load", "checksum", "cpu_clock", "retry")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     SOLVER_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
@@ -298,6 +314,8 @@ class Start(_message.Message):
     RECORDER_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
     CHECKSUM_FIELD_NUMBER: _ClassVar[int]
+    CPU_CLOCK_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
     experiment: str
     solver: Solver
     instance: Instance
@@ -310,10 +328,12 @@ class Start(_message.Message):
     recorder: str
     load: float
     checksum: str
-    def __init__(self, experiment: _Optional[str] = ..., solver: _Optional[_Union[Solver, _Mapping]] = ..., instance: _Optional[_Union[Instance, _Mapping]] = ..., position: _Optional[int] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., budget_seconds: _Optional[float] = ..., budget_evaluations: _Optional[int] = ..., started: _Optional[float] = ..., recorder: _Optional[str] = ..., load: _Optional[float] = ..., checksum: _Optional[str] = ...) -> None: ...
+    cpu_clock: bool
+    retry: int
+    def __init__(self, experiment: _Optional[str] = ..., solver: _Optional[_Union[Solver, _Mapping]] = ..., instance: _Optional[_Union[Instance, _Mapping]] = ..., position: _Optional[int] = ..., repeat: _Optional[int] = ..., seed: _Optional[int] = ..., budget_seconds: _Optional[float] = ..., budget_evaluations: _Optional[int] = ..., started: _Optional[float] = ..., recorder: _Optional[str] = ..., load: _Optional[float] = ..., checksum: _Optional[str] = ..., cpu_clock: _Optional[bool] = ..., retry: _Optional[int] = ...) -> None: ...
 
 class End(_message.Message):
-    __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified", "gap", "absolute_gap")
+    __slots__ = ("status", "reason", "events", "seconds", "evaluations", "killed", "cpu_seconds", "peak_memory", "log", "solution", "verified", "gap", "absolute_gap", "wall_seconds", "lost_seconds", "disturbed", "pinned", "warmed_up")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
@@ -327,6 +347,11 @@ class End(_message.Message):
     VERIFIED_FIELD_NUMBER: _ClassVar[int]
     GAP_FIELD_NUMBER: _ClassVar[int]
     ABSOLUTE_GAP_FIELD_NUMBER: _ClassVar[int]
+    WALL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    LOST_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DISTURBED_FIELD_NUMBER: _ClassVar[int]
+    PINNED_FIELD_NUMBER: _ClassVar[int]
+    WARMED_UP_FIELD_NUMBER: _ClassVar[int]
     status: RunStatus
     reason: str
     events: int
@@ -340,7 +365,12 @@ class End(_message.Message):
     verified: bool
     gap: float
     absolute_gap: float
-    def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ..., absolute_gap: _Optional[float] = ...) -> None: ...
+    wall_seconds: float
+    lost_seconds: float
+    disturbed: bool
+    pinned: bool
+    warmed_up: bool
+    def __init__(self, status: _Optional[_Union[RunStatus, str]] = ..., reason: _Optional[str] = ..., events: _Optional[int] = ..., seconds: _Optional[float] = ..., evaluations: _Optional[int] = ..., killed: _Optional[bool] = ..., cpu_seconds: _Optional[float] = ..., peak_memory: _Optional[int] = ..., log: _Optional[str] = ..., solution: _Optional[str] = ..., verified: _Optional[bool] = ..., gap: _Optional[float] = ..., absolute_gap: _Optional[float] = ..., wall_seconds: _Optional[float] = ..., lost_seconds: _Optional[float] = ..., disturbed: _Optional[bool] = ..., pinned: _Optional[bool] = ..., warmed_up: _Optional[bool] = ...) -> None: ...
 
 class ImportRequest(_message.Message):
     __slots__ = ("batch", "commit", "sources", "once", "archive")
