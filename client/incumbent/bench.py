@@ -114,6 +114,8 @@ class Bench:
         set: Sequence[str] | Mapping[str, Any] = (),
         until_decided: bool = False,
         margin: str | None = None,
+        pin: bool = True,
+        retry: bool = False,
         shard: str | None = None,
         dask: Any = None,
         progress: bool = True,
@@ -122,10 +124,13 @@ class Bench:
 
         `set` overrides keys, as `{"design.runs": 20}` or `["design.runs=20"]`.
         With `until_decided`, it stops as soon as one solver is better, or all are within `margin`.
+        With `retry`, runs that crashed or were disturbed are made again. `pin` gives each job cores of its own.
         """
         from incumbent_adapters.running.runner import RunnerOptions, run_experiment
 
-        options = RunnerOptions(jobs=jobs, set=set, until_decided=until_decided, margin=margin, shard=shard, dask=dask)
+        options = RunnerOptions(
+            jobs=jobs, set=set, until_decided=until_decided, margin=margin, pin=pin, retry=retry, shard=shard, dask=dask
+        )
         outcome = run_experiment(lambda: self, experiment, options, progress=progress)
         return self.experiment(outcome.experiment)
 

@@ -27,6 +27,8 @@ def run(
     set: list[str] | None = None,
     until_decided: bool = False,
     margin: str | None = None,
+    pin: Annotated[bool, Parameter(negative="--no-pin")] = True,
+    retry: bool = False,
     shard: str | None = None,
     dask: str | None = None,
     store: Store = None,
@@ -44,6 +46,10 @@ def run(
         Stop as soon as one solver is better, or all are equivalent. A solver that is beaten stops using time.
     margin
         A difference too small to matter, like 0.5%. It holds for this race and its verdict, and is not stored.
+    pin
+        Give each job cores of its own, if there are enough.
+    retry
+        Also make again the runs that crashed or were disturbed. The crashes stay on record.
     shard
         Make only this part of the runs, like 3/8, for job arrays. Shards count from 1.
     dask
@@ -57,7 +63,14 @@ def run(
         # The runner connects only once it has read the file, so a mistake in that creates no store.
         connect = cache(lambda: stack.enter_context(incumbent.connect(store)))
         options = RunnerOptions(
-            jobs=jobs, set=set or (), until_decided=until_decided, margin=margin, shard=shard, dask=dask
+            jobs=jobs,
+            set=set or (),
+            until_decided=until_decided,
+            margin=margin,
+            pin=pin,
+            retry=retry,
+            shard=shard,
+            dask=dask,
         )
         result = run_experiment(connect, file, options, progress=True)
         say(_tally(result.experiment, made=result.made, stored=result.stored, failed=result.failed), aside=True)

@@ -15,6 +15,9 @@ ROWS = 20_000_000
 EVALUATIONS = 2**53
 TOLERANCE = 1e-6
 """The default for relative targets, claimed objectives and proofs."""
+LOST_SHARE = 0.05
+LOST_SECONDS = 0.05
+"""A run that loses more than both of these to other processes or to suspension is disturbed."""
 PAIRS_TO_STOP_EARLY = 30
 """For an early verdict about a class. Fewer miss a large loss on a tenth of the instances over 5% of the time."""
 

@@ -17,12 +17,17 @@ _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 def budget_for(table: BudgetTable, instance: Instance, sign: int) -> Budget:
     with blaming("budget.seconds"):
         seconds = _amount(table.seconds, "seconds", instance)
+    with blaming("budget.cpu_seconds"):
+        cpu_seconds = _amount(table.cpu_seconds, "seconds", instance)
+        if cpu_seconds and cpu_seconds / table.threads >= table.timeout:
+            raise InputError(f"{cpu_seconds:g} cannot be spent within budget.timeout, {table.timeout:g} s; raise that")
     with blaming("budget.evaluations"):
         evaluations = _amount(table.evaluations, "evaluations", instance)
     with blaming("budget.target"):
         target = _target(table.target, instance, sign)
     return Budget(
-        seconds=seconds,
+        seconds=seconds or cpu_seconds,
+        cpu_clock=cpu_seconds is not None,
         evaluations=None if evaluations is None else max(round(evaluations), 1),
         target=target,
         threads=table.threads,
@@ -33,8 +38,9 @@ def budget_for(table: BudgetTable, instance: Instance, sign: int) -> Budget:
 def fixed_settings(table: BudgetTable) -> dict[str, str]:
     """Return what all runs of an experiment must share, written so that 2, 2.0 and "2s" are the same."""
     return {
-        "budget.seconds": _amount_text(table.seconds, "seconds"),
-        "budget.evaluations": _amount_text(table.evaluations, "evaluations"),
+        "budget.seconds": _amount_text(table.seconds, "seconds", "seconds"),
+        "budget.cpu_seconds": _amount_text(table.cpu_seconds, "seconds", "cpu_seconds"),
+        "budget.evaluations": _amount_text(table.evaluations, "evaluations", "evaluations"),
         "budget.target": _text(table.target),
         "budget.memory": _text(_memory(table.memory)),
         "budget.threads": _text(table.threads),
@@ -42,10 +48,10 @@ def fixed_settings(table: BudgetTable) -> dict[str, str]:
     }
 
 
-def _amount_text(value: float | str | None, clock: Clock) -> str:
+def _amount_text(value: float | str | None, clock: Clock, key: str) -> str:
     if value is None:
         return _text(None)
-    with blaming(f"budget.{clock}"):
+    with blaming(f"budget.{key}"):
         number, feature = _number_and_feature(value, clock)
     return _text(f"{number:.15g} * {feature}" if feature else number)
 

@@ -44,6 +44,7 @@ class DesignTable(Struct, forbid_unknown_fields=True):
 
 class BudgetTable(Struct, forbid_unknown_fields=True):
     seconds: float | str | None = None
+    cpu_seconds: float | str | None = None
     evaluations: float | str | None = None
     target: float | str | None = None
     memory: int | str | None = None
@@ -51,6 +52,10 @@ class BudgetTable(Struct, forbid_unknown_fields=True):
     grace: Annotated[float, Meta(ge=0, le=1e9)] = 1.0
     timeout: Annotated[float, Meta(gt=0)] = 3600.0
     clock: Literal["start", "ready"] = "start"
+
+    @property
+    def has_time_limit(self) -> bool:
+        return self.seconds is not None or self.cpu_seconds is not None
 
 
 class SolverTable(Struct, forbid_unknown_fields=True):
@@ -63,6 +68,7 @@ class SolverTable(Struct, forbid_unknown_fields=True):
     ok_exit_codes: list[int] = []
     version: str | int | None = None
     sources: str | list[str] | None = None
+    warm_up: bool | None = None
 
     @property
     def plugin(self) -> str:
@@ -146,8 +152,10 @@ def _in_the_files_words(error: msgspec.ValidationError, document: dict[str, Any]
 
 
 def _check_required(spec: Spec) -> None:
-    if spec.budget.seconds is None and spec.budget.evaluations is None:
-        raise InputError("budget: give seconds or evaluations")
+    if not spec.budget.has_time_limit and spec.budget.evaluations is None:
+        raise InputError("budget: give seconds, cpu_seconds or evaluations")
+    if spec.budget.seconds is not None and spec.budget.cpu_seconds is not None:
+        raise InputError("budget: give seconds or cpu_seconds, not both; the wall limit behind cpu_seconds is timeout")
     if spec.instances.sense is None and spec.instances.problem is None:
         raise InputError('instances.sense is missing: say "min" or "max", since a guess could reverse the verdict')
 

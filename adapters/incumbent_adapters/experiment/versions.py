@@ -49,7 +49,10 @@ def current_version(name: str, solver: Solver) -> SolverVersion:
     identity = solver.identity()
     software = solver.version()
     param_digests = {key: digest(table.params[key]) for key in sorted(table.params)}
-    details = json.dumps([identity, software, param_digests, file_digests])
+    parts = [identity, software, param_digests, file_digests]
+    if table.warm_up is False:
+        parts.append("cold")
+    details = json.dumps(parts)
     label = software if table.version is None else str(table.version)
     return SolverVersion(
         solver=name,

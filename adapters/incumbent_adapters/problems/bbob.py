@@ -24,6 +24,11 @@ class Function:
         """The box that holds the optimum."""
         return [(-5.0, 5.0)] * self.dimension
 
+    def __setstate__(self, state: dict[str, int]) -> None:
+        """Make the function as it arrives in a solver's process, which is before the clock starts."""
+        vars(self).update(state)
+        _problem(self.function, self.instance, self.dimension)
+
     def __call__(self, x: Any) -> float:
         if len(x) != self.dimension:
             raise ValueError(f"a point has {self.dimension} coordinates, not {len(x)}")
@@ -60,7 +65,7 @@ class BbobProblem(Problem):
             raise ValueError("function is from 1 to 24, dimension at least 2, and instance at least 1")
         if instance is None:
             return None
-        _problem(function, instance, dimension)  # Made before the solver's clock starts.
+        _problem(function, instance, dimension)
         return described(function, dimension, instance, Function(function, dimension, instance))
 
     def generate(self, seed: int, function: int, dimension: int) -> Instance:  # type: ignore[override]

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from incumbent.recording.journal import Journal
 from incumbent.recording.reader import Drain, PackedEvents
 from incumbent.recording.segments import recorder_of
+from incumbent_adapters.running.cores import this_machine
 from incumbent_adapters.running.executor import HEARTBEAT_SECONDS, LocalSlots
-from incumbent_adapters.running.job import LOST, EndedJob, Job, Outcome
+from incumbent_adapters.running.job import LOST, EndedJob, Fairness, Job, Outcome
 from incumbent_adapters.running.supervisor.orders import JournalAddress, Setup
 from incumbent_adapters.running.supervisors import Supervisors
 from incumbent_proto import pb, scratch
@@ -24,9 +25,11 @@ _TASKS_FOR_AN_EMPTY_CLUSTER = 8
 class _Task:
     """The jobs of one position. It is no list or tuple, since Dask would look for tasks inside those."""
 
-    def __init__(self, runner: str, setup: Setup, jobs: list[Job]) -> None:
+    def __init__(self, runner: str, setup: Setup, fairness: Fairness, jobs: list[Job], *, pin: bool) -> None:
         self.runner = runner
         self.setup = setup
+        self.fairness = fairness
+        self.pin = pin
         self.jobs = jobs
 
 
@@ -42,7 +45,7 @@ class Cluster:
     A task is one position with all its solvers, so a machine hits all alike and a lost task leaves nothing.
     """
 
-    def __init__(self, address: Any, setup: Setup, journal: Journal) -> None:
+    def __init__(self, address: Any, setup: Setup, journal: Journal, fairness: Fairness, *, pin: bool) -> None:
         try:
             from distributed import Client
 
@@ -52,12 +55,14 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise UnavailableError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self._runner = os.urandom(8).hex()
-        self._setup = setup._replace(import_path=[])
+        self._setup = setup._replace(code=setup.code._replace(import_path=[]))
+        self._fairness = fairness
+        self._pin = pin
         self._journal = journal
 
     def run(self, jobs: Iterator[Job]) -> Iterator[list[EndedJob]]:
         positions = groupby(jobs, lambda job: job.position)
-        tasks = (_Task(self._runner, self._setup, list(own)) for _, own in positions)
+        tasks = (_Task(self._runner, self._setup, self._fairness, list(own), pin=self._pin) for _, own in positions)
         pending: dict[Any, _Task] = {}
         some_ended = threading.Event()
         while True:
@@ -102,11 +107,15 @@ class Cluster:
 class _WorkerSlot:
     """One worker thread's supervisor and journal. They last for an experiment, so that solvers are imported once."""
 
-    def __init__(self, setup: Setup, worker_threads: int) -> None:
-        self._stack = ExitStack()
-        folder = self._stack.enter_context(scratch.folder())
-        supervisors = self._stack.enter_context(closing(Supervisors(setup)))
-        self._slots = LocalSlots(supervisors, JournalAddress(folder, "worker", worker_threads), width=1)
+    def __init__(self, task: _Task, worker_threads: int) -> None:
+        with ExitStack() as stack:
+            folder = stack.enter_context(scratch.folder())
+            supervisors = stack.enter_context(closing(Supervisors(task.setup)))
+            packages = supervisors.import_solvers().packages
+            self._stack = stack.pop_all()
+        journal = JournalAddress(folder, "worker", worker_threads, packages)
+        cores = this_machine().claims(worker_threads, task.setup.threads) if task.pin else None
+        self._slots = LocalSlots(supervisors, journal, task.fairness, cores, width=1)
         self._drain = Drain(folder)
 
     def run(self, jobs: list[Job]) -> _TaskResult:
@@ -137,13 +146,13 @@ def _run_on_worker(task: _Task) -> _TaskResult:
     from distributed import get_worker
 
     worker = get_worker()
-    folder = task.setup.folder
+    folder = task.setup.code.folder
     if not folder.is_dir():
         raise InputError(f"the worker {worker.address} cannot see {folder}; workers need it at the same path")
     slots = _slots_of(worker).setdefault(task.runner, {})
     thread = threading.get_ident()
     if thread not in slots:
-        slots[thread] = _WorkerSlot(task.setup, worker.state.nthreads)
+        slots[thread] = _WorkerSlot(task, worker.state.nthreads)
     return slots[thread].run(task.jobs)
 
 

@@ -1,17 +1,20 @@
 """Where jobs run: in slots on this machine, or on a Dask cluster, in cluster.py."""
 
-import os
 import sys
+import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Protocol
 
-from incumbent_adapters.running.job import EndedJob, Job
+from incumbent_adapters.running.cores import UNPINNED, Claim, CoreClaims
+from incumbent_adapters.running.job import EndedJob, Fairness, Job
+from incumbent_adapters.running.remakes import Remakes
 from incumbent_adapters.running.supervisor.orders import JournalAddress, RunOrder
 from incumbent_adapters.running.supervisors import Supervisors
 
 HEARTBEAT_SECONDS = 0.5
+_SECONDS_BETWEEN_CLAIMS = 0.01
+_SECONDS_BEFORE_TELLING = 2
 
 
 class Executor(Protocol):
@@ -23,38 +26,85 @@ class Executor(Protocol):
 
 
 class LocalSlots:
-    """Runs `width` jobs at a time on this machine, each under a supervisor that writes to the journal."""
+    """Runs `width` jobs at a time on this machine, each under a supervisor that writes to the journal.
 
-    def __init__(self, supervisors: Supervisors, journal: JournalAddress, width: int) -> None:
+    A disturbed run is made again here, so that on a cluster it stays on the machine of its rivals.
+    """
+
+    def __init__(
+        self,
+        supervisors: Supervisors,
+        journal: JournalAddress,
+        fairness: Fairness,
+        cores: CoreClaims | None,
+        width: int,
+    ) -> None:
+        """Without `cores`, nothing is pinned."""
         self._supervisors = supervisors
         self._journal = journal
+        self._fairness = fairness
+        self._cores = cores
         self._width = width
+        self._remakes = Remakes()
+        self._waiting: deque[Job] = deque()
+        """Jobs that have been taken, and wait for cores or for another attempt."""
+        self._claims: dict[tuple[str, int], Claim] = {}
+        self._last_busy = time.monotonic()
+        self._has_told_of_waiting = False
 
     def run(self, jobs: Iterator[Job]) -> Iterator[list[EndedJob]]:
-        self._fill(jobs)
-        while self._supervisors.busy:
-            yield self._supervisors.ended_jobs(HEARTBEAT_SECONDS)
+        try:
             self._fill(jobs)
+            while self._supervisors.busy or self._waiting:
+                self._tell_of_waiting()
+                ended = self._supervisors.ended_jobs(_SECONDS_BETWEEN_CLAIMS if self._waiting else HEARTBEAT_SECONDS)
+                yield [final for each in ended if (final := self._settle(each))]
+                self._fill(jobs)
+        finally:
+            self.release_cores()
 
     def run_all(self, jobs: list[Job]) -> list[EndedJob]:
         return [each for ended in self.run(iter(jobs)) for each in ended]
 
+    def release_cores(self) -> None:
+        while self._claims:
+            self._claims.popitem()[1].release()
+        if self._cores:
+            self._cores.leave_line()
+
     def _fill(self, jobs: Iterator[Job]) -> None:
         while self._supervisors.busy < self._width:
-            job = next(jobs, None)
+            job = self._waiting.popleft() if self._waiting else next(jobs, None)
             if job is None:
                 return
-            self._supervisors.begin_run(RunOrder(job, self._journal))
+            claim = self._cores.claim() if self._cores else UNPINNED
+            if claim is None:
+                self._waiting.appendleft(job)
+                return
+            self._claims[job.key] = claim
+            self._supervisors.begin_run(RunOrder(job, self._journal, self._fairness, claim.cpus))
 
+    def _settle(self, ended: EndedJob) -> EndedJob | None:
+        """Free the job's cores, and return it unless it is to be made again."""
+        job, outcome = ended
+        claim = self._claims.pop(job.key)
+        claim.release()
+        self._last_busy = time.monotonic()
+        if self._cores and outcome.disturbance:
+            self._cores.avoid(claim.cpus)
+        if not self._fairness.remake:
+            return ended
+        final = self._remakes.final_outcome(job, outcome)
+        if final is None:
+            self._waiting.append(job)
+            return None
+        return EndedJob(job, final)
 
-def slots_that_fit(threads: int) -> int:
-    """Return how many runs of so many threads fit on the real cores that this process may use."""
-    import psutil
-
-    cores = psutil.cpu_count(logical=False) or 1
-    if sys.platform == "linux":
-        cores = min(cores, len(os.sched_getaffinity(0)))
-        with suppress(OSError, ValueError):
-            quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-            cores = min(cores, quota // period)
-    return max(1, cores // threads)
+    def _tell_of_waiting(self) -> None:
+        is_stuck = not self._supervisors.busy and time.monotonic() - self._last_busy > _SECONDS_BEFORE_TELLING
+        if is_stuck and not self._has_told_of_waiting:
+            self._has_told_of_waiting = True
+            print(
+                "Another runner has this machine's cores, so the two take turns. --no-pin does not wait.",
+                file=sys.stderr,
+            )

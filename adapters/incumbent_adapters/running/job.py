@@ -15,6 +15,23 @@ class Job(NamedTuple):
     position: int
     repeat: int
     seed: int
+    retry: int = 0
+    """How many times the run has crashed and been asked for again."""
+
+    @property
+    def key(self) -> tuple[str, int]:
+        """What tells it from the other jobs of its experiment."""
+        return self.version.solver, self.position
+
+
+class Fairness(NamedTuple):
+    """How all the jobs of a runner are protected, beside pinning."""
+
+    warm_up: bool
+    spares: tuple[Member, ...]
+    """The instances to warm up on."""
+    remake: bool
+    """Whether a disturbed run is made again."""
 
 
 class Outcome(NamedTuple):
@@ -23,6 +40,10 @@ class Outcome(NamedTuple):
     status: str
     reason: str
     log: str
+    disturbance: float = 0
+    """The share of its time that it lost, if that was enough to disturb it."""
+    remarks: tuple[str, ...] = ()
+    """Warnings about how it was made. The runner shows each one once."""
 
 
 class EndedJob(NamedTuple):

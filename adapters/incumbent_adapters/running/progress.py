@@ -29,6 +29,7 @@ class ProgressDisplay:
         self._began = time.monotonic()
         self._last_shown = self._began
         self._troubles: Counter[tuple[str, str]] = Counter()
+        self._remarks_shown: set[str] = set()
         self._bar: Any = None
         if visible and done < total and (sys.stderr.isatty() or "ipykernel" in sys.modules):
             self._start_bar()
@@ -40,6 +41,10 @@ class ProgressDisplay:
     def count(self, job: Job, outcome: Outcome) -> None:
         self._done += 1
         self._made += 1
+        for remark in outcome.remarks:
+            if remark not in self._remarks_shown:
+                self._remarks_shown.add(remark)
+                self.say(f"warning: {remark}")
         if outcome.reason:
             self._tell_trouble(job, outcome)
 

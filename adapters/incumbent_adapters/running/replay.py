@@ -10,8 +10,10 @@ from incumbent import Bench, Experiment
 from incumbent.recording.reader import Drain, PackedEvents
 from incumbent_adapters.experiment.overrides import Overrides
 from incumbent_adapters.experiment.spec import Source, Spec, load
+from incumbent_adapters.running.cores import this_machine
 from incumbent_adapters.running.declaration import check_design, with_instance_table
 from incumbent_adapters.running.executor import LocalSlots
+from incumbent_adapters.running.fairness import fairness_for
 from incumbent_adapters.running.job import Job, Outcome
 from incumbent_adapters.running.supervisor.orders import JournalAddress, Survey
 from incumbent_adapters.running.supervisors import Supervisors, setup_for
@@ -41,7 +43,7 @@ def replay(bench: Bench, source: Source, prefix: str, overrides: Overrides) -> t
     """Return whether the traces match, and a sentence that says so, or where they first differ."""
     spec, folder = load(source, overrides)
     experiment = bench.experiment(spec.name)
-    stored, *others = experiment.runs(run=prefix).rows
+    stored, *others = experiment.runs(run=prefix, details=True).rows
     if others or not stored["position"]:
         raise InputError(f"{prefix!r} must be the start of one run's id, and of a run that `incumbent run` made")
     replayed = _run_again(experiment, stored, spec, folder)
@@ -70,7 +72,10 @@ def _run_again(experiment: Experiment, stored: StoredRun, spec: Spec, folder: Pa
         survey = with_instance_table(supervisors.wait_for_survey(), spec, folder)
         check_design(spec, survey)
         job = _job_of(stored, members.get(stored["position"]), survey)
-        (ended,) = LocalSlots(supervisors, JournalAddress(journal, "replay", 1), width=1).run_all([job])
+        fairness = fairness_for(spec, survey, warm_up=bool(stored["warmed_up"]), remake=False)
+        cores = this_machine().claims(1, spec.budget.threads) if stored["pinned"] else None
+        address = JournalAddress(journal, "replay", jobs=1, packages=())
+        (ended,) = LocalSlots(supervisors, address, fairness, cores, width=1).run_all([job])
         events, evaluations = _read_journal(journal)
     return _Replayed(job.version.version, ended.outcome, _counted_trace(events, stored), evaluations)
 

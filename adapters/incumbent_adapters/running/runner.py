@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,9 +11,13 @@ from incumbent import Bench
 from incumbent_adapters.experiment.overrides import Overrides
 from incumbent_adapters.experiment.spec import Source, Spec, load, text_of
 from incumbent_adapters.running.cluster import Cluster
+from incumbent_adapters.running.cores import this_machine
+from incumbent_adapters.running.crashes import CrashWatch
 from incumbent_adapters.running.declaration import check_design, declaration_of, with_instance_table
 from incumbent_adapters.running.evidence import can_stop_early, make_fixed, out_of_reach
-from incumbent_adapters.running.executor import Executor, LocalSlots, slots_that_fit
+from incumbent_adapters.running.executor import Executor, LocalSlots
+from incumbent_adapters.running.fairness import departures, fairness_for
+from incumbent_adapters.running.job import Job
 from incumbent_adapters.running.progress import ProgressDisplay
 from incumbent_adapters.running.race import Race
 from incumbent_adapters.running.shard import parse_shard
@@ -32,6 +36,8 @@ class RunnerOptions:
     set: Overrides = ()
     until_decided: bool = False
     margin: str | None = None
+    pin: bool = True
+    retry: bool = False
     shard: str | None = None
     dask: Any = None
     """A scheduler's address, or a cluster object."""
@@ -75,22 +81,35 @@ def run_experiment(
             declaration.stopping = pb.STOPPING_RACING
         elif options.until_decided:
             print(make_fixed(declaration), file=sys.stderr)
+        machine = this_machine()
+        room = machine.slots(spec.budget.threads)
+        cores = machine.claims(options.jobs or room, spec.budget.threads)
+        declaration.protections.warm_up = True
+        declaration.protections.pin = options.pin and (cores is not None or options.dask is not None)
+        declaration.retry = options.retry
         plan = PlannedWork(bench, declaration, survey, shard)
         stored = plan.stored
         warning = out_of_reach(declaration, survey)
-        if warning and plan.lacking and not is_race:
-            print(f"warning: {warning}", file=sys.stderr)
+        if plan.lacking:
+            _warn(None if is_race else warning)
+            _warn(departures(declaration.protections, plan.protections, spec))
 
-        width = _width(spec, options, plan.lacking)
+        fairness = fairness_for(spec, survey, warm_up=plan.protections.warm_up, remake=True)
+        pin = declaration.protections.pin and plan.protections.pin
         executor: Executor
         if options.dask is None:
-            executor = LocalSlots(supervisors, JournalAddress(bench.journal.folder, bench.journal.owner, width), width)
+            width = min(options.jobs or room, max(plan.lacking, 1))
+            if width > room and spec.budget.seconds is not None:
+                _warn(f"with {width} jobs on cores for {room}, nothing is pinned, and solvers get less than their time")
+            journal = JournalAddress(bench.journal.folder, bench.journal.owner, width, survey.imports.packages)
+            executor = LocalSlots(supervisors, journal, fairness, cores if pin else None, width)
+            stack.callback(executor.release_cores)
         else:
-            executor = stack.enter_context(closing(Cluster(options.dask, setup, bench.journal)))
+            executor = stack.enter_context(closing(Cluster(options.dask, setup, bench.journal, fairness, pin=pin)))
         display = ProgressDisplay(spec.name, done=stored, total=stored + plan.lacking, visible=progress)
         with closing(display):
             work = Race(plan, display, options.margin) if is_race else plan
-            statuses = _make_runs(work, executor, bench, display)
+            statuses = _make_runs(work, executor, bench, display, CrashWatch(plan.untried))
 
     plan.refresh()  # A later run can refute an earlier one's proof, so the store counts the failures.
     failed = statuses["crashed"] + statuses["invalid"] if options.shard else plan.failed
@@ -99,15 +118,27 @@ def run_experiment(
     )
 
 
-def _make_runs(work: WorkSource, executor: Executor, bench: Bench, display: ProgressDisplay) -> Counter[str]:
+def _make_runs(
+    work: WorkSource, executor: Executor, bench: Bench, display: ProgressDisplay, crashes: CrashWatch
+) -> Counter[str]:
     """Run all that the source wants, and return how many runs ended with each status."""
     statuses: Counter[str] = Counter()
+
+    def not_given_up(jobs: Iterator[Job]) -> Iterator[Job]:
+        for job in jobs:
+            if job.version.solver in crashes.given_up:
+                work.ended(job)
+            else:
+                yield job
+
     for jobs in work.rounds():
-        for ended in executor.run(jobs):
+        for ended in executor.run(not_given_up(jobs)):
             bench.check_journal()
             for job, outcome in ended:
                 statuses[outcome.status] += 1
                 display.count(job, outcome)
+                if message := crashes.count(job, outcome):
+                    display.say(message)
                 work.ended(job)
             display.refresh()
     return statuses
@@ -120,10 +151,6 @@ def _check_race(spec: Spec, options: RunnerOptions) -> None:
         raise InputError("a race needs one runner that sees all results; use --jobs or --dask, not --shard")
 
 
-def _width(spec: Spec, options: RunnerOptions, lacking: int) -> int:
-    """Return how many jobs to run at once on this machine, with a warning if they have to share cores."""
-    room = slots_that_fit(spec.budget.threads)
-    width = min(options.jobs or room, max(lacking, 1))
-    if width > room and spec.budget.seconds is not None:
-        print(f"warning: with {width} jobs on cores for {room}, solvers get less than their time", file=sys.stderr)
-    return width
+def _warn(warning: str | None) -> None:
+    if warning:
+        print(f"warning: {warning}", file=sys.stderr)

@@ -8,10 +8,21 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import msgspec
+
 from incumbent_adapters.experiment.sources import is_local
 from incumbent_adapters.experiment.spec import Spec
 from incumbent_adapters.running.job import LOST, EndedJob, Job
-from incumbent_adapters.running.supervisor.orders import RunOrder, Setup, Survey, SurveyOrder
+from incumbent_adapters.running.parent.orders import UsersCode
+from incumbent_adapters.running.supervisor.orders import (
+    ImportOrder,
+    Imports,
+    PackedSolver,
+    RunOrder,
+    Setup,
+    Survey,
+    SurveyOrder,
+)
 from incumbent_proto import scratch
 from incumbent_proto.errors import Error, InputError
 from incumbent_proto.text import environment_without_tokens
@@ -45,10 +56,16 @@ class Supervisors:
         self._surveyor = self._send(SurveyOrder())
 
     def wait_for_survey(self) -> Survey:
-        survey: Survey | None = self._receive(self._surveyor)
-        if survey is None:
-            raise InputError("importing the solvers or reading the instances crashed Python; its output is above")
+        survey: Survey = self._wait_for_surveyor()
+        self._dismiss_surveyor(survey.imports)
         return survey
+
+    def import_solvers(self) -> Imports:
+        """Find out what the solvers import on this machine, without a whole survey."""
+        self._surveyor = self._send(ImportOrder())
+        imports: Imports = self._wait_for_surveyor()
+        self._dismiss_surveyor(imports)
+        return imports
 
     def begin_run(self, order: RunOrder) -> None:
         self._running[self._send(order)] = order.job
@@ -74,7 +91,21 @@ class Supervisors:
         for folder in self._scratch_folders.values():
             scratch.clear(folder)
 
-    def _send(self, order: SurveyOrder | RunOrder) -> Connection:
+    def _wait_for_surveyor(self) -> Any:
+        reply = self._receive(self._surveyor)
+        if reply is None:
+            raise InputError("importing the solvers or reading the instances crashed Python; its output is above")
+        return reply
+
+    def _dismiss_surveyor(self, imports: Imports) -> None:
+        """End a supervisor that has imported Python solvers, with any threads and helpers that those have started."""
+        if imports.has_python_solvers:
+            self._idle.remove(self._surveyor)
+            self._surveyor.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._processes[self._surveyor].wait(10)
+
+    def _send(self, order: SurveyOrder | ImportOrder | RunOrder) -> Connection:
         import cloudpickle
 
         connection = self._idle.pop() if self._idle else self._start()
@@ -117,20 +148,31 @@ class Supervisors:
 
 
 def setup_for(spec: Spec, folder: Path) -> Setup:
-    import_path = [str(Path(entry).absolute()) for entry in sys.path]
-    return Setup(pickled_spec=_pickle(spec), folder=folder, import_path=import_path, threads=spec.budget.threads)
+    modules = _local_modules(spec)
+    solvers = {
+        name: PackedSolver(table.plugin, warm_up=table.warm_up is not False, pickled_table=_pickle(table, modules))
+        for name, table in spec.solvers.items()
+    }
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    code = UsersCode(
+        folder=folder,
+        import_path=[str(Path(entry).absolute()) for entry in sys.path],
+        sent_by_value=frozenset(module.__name__ for module in modules),
+        script=str(Path(script).absolute()) if script and Path(script).is_file() else None,
+    )
+    return Setup(_pickle(msgspec.structs.replace(spec, solvers={}), modules), solvers, code, spec.budget.threads)
 
 
-def _pickle(spec: Spec) -> bytes:
+def _pickle(value: object, local_modules: set[ModuleType]) -> bytes:
     """Functions from the user's own modules travel by value, so what runs is what the caller has in memory."""
     import cloudpickle
 
     registered = cloudpickle.list_registry_pickle_by_value()
-    modules = [module for module in _local_modules(spec) if module.__name__ not in registered]
+    modules = [module for module in local_modules if module.__name__ not in registered]
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(spec))
+        return bytes(cloudpickle.dumps(value))
     except Exception as error:
         raise InputError(f"the experiment's functions cannot be sent to the processes that run them: {error}") from None
     finally:

@@ -1,5 +1,6 @@
 """What to run next. A plan wants every run that the store lacks; a race, in race.py, wants fewer."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -8,6 +9,7 @@ from incumbent_adapters.running.job import Job
 from incumbent_adapters.running.shard import Shard
 from incumbent_adapters.running.supervisor.orders import Survey
 from incumbent_proto import pb
+from incumbent_proto.errors import InputError
 
 
 class WorkSource(Protocol):
@@ -35,6 +37,16 @@ class PlannedWork:
         """Declare the experiment to the store, which answers with what it has and lacks."""
         self.bench.flush()  # An earlier runner may have left finished runs in the journal.
         (response,) = self.bench.channel.call("Declare", self.declaration)
+        if not response.HasField("protections"):
+            raise InputError("the store's server is too old to keep how runs were timed; upgrade Incumbent there")
+        self.declaration.retry = False  # A run is retried once, however often the plan is refreshed.
+        self.protections: pb.Protections = response.protections
+        """Those that the experiment began with."""
+        solvers = [solver.name for solver in self.declaration.solvers]
+        lacking = Counter(solvers[index] for place in response.missing for index in place.solvers)
+        planned = (response.done + lacking.total()) // len(solvers)
+        self.untried = [solver for solver in solvers if lacking[solver] == planned]
+        """The solvers that have no stored run."""
         self._missing: list[pb.Position] = [place for place in response.missing if self._shard.has(place.position)]
         self.stored: int = response.done
         self.failed: int = response.failed
@@ -53,6 +65,7 @@ class PlannedWork:
         """Yield the jobs in the stream's order. Solvers take turns in going first, so that drift hits all alike."""
         members = {member.about.name: member for member in self._survey.members}
         for count, place in enumerate(self._missing, 1):
+            retries = dict(zip(place.solvers, place.retries, strict=False))
             first = count % len(place.solvers)
             for solver in (*place.solvers[first:], *place.solvers[:first]):
                 yield Job(
@@ -62,4 +75,5 @@ class PlannedWork:
                     position=place.position,
                     repeat=place.repeat,
                     seed=place.seed,
+                    retry=retries.get(solver, 0),
                 )

@@ -22,6 +22,8 @@ class Budget:
     threads: int = 1
     memory: int | None = None
     """In bytes."""
+    cpu_clock: bool = False
+    """Whether `seconds`, and all times of the run, are the CPU time of the solver's processes."""
 
     def is_far_exceeded(self, seconds: float | None, evaluations: int | None) -> bool:
         """Whether a run of this length is over a limit by more than a tenth, and by more than one unit.

@@ -17,7 +17,6 @@ from functools import lru_cache, update_wrapper
 from itertools import repeat, starmap
 from operator import length_hint
 from queue import Empty, SimpleQueue
-from time import perf_counter_ns
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -102,6 +101,7 @@ class Tracker:
         "_cursor",
         "_has_own_clock",
         "_journal",
+        "_nanoseconds",
         "_zero",
         "cost",
         "counter",
@@ -112,8 +112,9 @@ class Tracker:
         "trace",
     )
 
-    def __init__(self, journal: Journal, sign: float, target: float | None) -> None:
+    def __init__(self, journal: Journal, sign: float, target: float | None, nanoseconds: Callable[[], int]) -> None:
         self._journal = journal
+        self._nanoseconds = nanoseconds
         self._cursor = journal.cursor
         self.trace = journal.new_trace()
         self.sign = sign
@@ -129,10 +130,10 @@ class Tracker:
         self._zero = 0
 
     def start_clock(self) -> None:
-        self._zero = perf_counter_ns()
+        self._zero = self._nanoseconds()
 
     def seconds(self) -> float:
-        return self.last_seconds if self._has_own_clock else (perf_counter_ns() - self._zero) / 1e9
+        return self.last_seconds if self._has_own_clock else (self._nanoseconds() - self._zero) / 1e9
 
     def offer(self, objective: float, bound: float | None, evaluations: int | None, seconds: float | None) -> None:
         """Advance the clocks, and write an event if the objective or the bound improves.
@@ -156,10 +157,11 @@ class Tracker:
                 cost, objective = self.cost, _NAN
 
             if not self._has_own_clock:
-                self.last_seconds = (perf_counter_ns() - self._zero) / 1e9
+                nanoseconds = self._nanoseconds  # Called as a method, it would be looked up the slow way.
+                self.last_seconds = (nanoseconds() - self._zero) / 1e9
             counter = self.counter
             if counter is not None:
-                tickets_left = counter.tickets_left  # Called as a method, it would be looked up the slow way.
+                tickets_left = counter.tickets_left
                 counted = counter.limit - tickets_left()
                 if self.reported_evaluations > counted:
                     counted = self.reported_evaluations
@@ -207,12 +209,14 @@ class EvaluationCounter:
     A timer takes the tickets away when time is up, so a call does not read the clock either.
     """
 
-    __slots__ = ("_gate", "_seconds", "_spent", "_tickets", "_timer", "_tracker", "limit", "tickets_left")
+    __slots__ = ("_gate", "_pace", "_seconds", "_spent", "_tickets", "_timer", "_tracker", "limit", "tickets_left")
 
     def __init__(self, tracker: Tracker, budget: Budget, spent: Callable[[], BudgetSpent]) -> None:
         """`spent` gives the exception that ends the run."""
         self._tracker = tracker
         self._seconds = budget.seconds
+        self._pace = budget.threads if budget.cpu_clock else 1
+        """How many of the budget's seconds can pass in a second."""
         self._spent = spent
         self.limit = int(budget.evaluations or limits.EVALUATIONS)
         self._tickets = repeat(None, self.limit)
@@ -304,7 +308,8 @@ class EvaluationCounter:
         if left <= 0:
             self._gate = ()
             return
-        self._timer = threading.Timer(min(max(left, 0.001), threading.TIMEOUT_MAX), self._close_when_time_is_up)
+        pause = min(max(left / self._pace, 0.001), threading.TIMEOUT_MAX)
+        self._timer = threading.Timer(pause, self._close_when_time_is_up)
         self._timer.daemon = True
         self._timer.start()
 

@@ -60,12 +60,15 @@ class Trace:
 class Journal:
     """Writes for one process. In a forked or unpickled copy it starts files of its own."""
 
-    def __init__(self, folder: Path, owner: str, jobs: int = 1, *, preface: bool = True) -> None:
+    def __init__(
+        self, folder: Path, owner: str, jobs: int = 1, *, preface: bool = True, packages: tuple[str, ...] = ()
+    ) -> None:
         """With `preface`, each segment starts by describing this process, which is one of `jobs` that run at once."""
         self.folder = folder
         self.owner = owner
         self.cursor = Cursor()
         self._jobs = jobs
+        self._packages = packages
         self._has_preface = preface
         self._store: str | None = None
         self._reset()
@@ -190,7 +193,7 @@ class Journal:
         """Go on in a new segment with `room` bytes to spare. Segments double in size, so few runs take little space."""
         self._rescue()
         if self._has_preface and not self._preface:
-            recorder = describe_process(self._jobs)
+            recorder = describe_process(self._jobs, self._packages)
             recorder.id = self.writer
             self._preface = pb.RecordRequest(recorders=[recorder]).SerializeToString()
         size = min(_FIRST_SEGMENT_BYTES << min(self._segments, 10), _LARGEST_SEGMENT_BYTES)

@@ -12,15 +12,18 @@ from pathlib import Path
 from incumbent_proto import pb
 
 
-def describe_process(jobs: int) -> pb.Recorder:
-    """The machine, user, software and commit of this process, as far as they can be found out."""
+def describe_process(jobs: int, packages: tuple[str, ...] = ()) -> pb.Recorder:
+    """The machine, user, software and commit of this process, as far as they can be found out.
+
+    `packages` are those that its solvers import in other processes.
+    """
     recorder = pb.Recorder(
         host=platform.node(),
         cpu=platform.machine(),
         cores=os.cpu_count(),
         os=f"{platform.system()} {platform.release()}",
         jobs=jobs,
-        software=", ".join([f"python {platform.python_version()}", *_packages()]),
+        software=", ".join([f"python {platform.python_version()}", *sorted({*packages, *imported_packages()})]),
     )
     with suppress(KeyError, OSError):
         recorder.user = getpass.getuser()
@@ -33,7 +36,7 @@ def describe_process(jobs: int) -> pb.Recorder:
     return recorder
 
 
-def _packages() -> list[str]:
+def imported_packages() -> tuple[str, ...]:
     """The imported packages that state a version."""
     found = []
     for name, module in sys.modules.copy().items():
@@ -43,4 +46,4 @@ def _packages() -> list[str]:
         version = getattr(module, "__dict__", {}).get("__version__")
         if isinstance(version, str):
             found.append(f"{name} {version}")
-    return sorted(found)
+    return tuple(sorted(found))

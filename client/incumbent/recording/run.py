@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from numbers import Real
-from time import process_time
+from time import perf_counter_ns, process_time
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -22,7 +22,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Run:
     """Keeps every improvement with its time and evaluation count. Threads may share it; processes may not."""
 
-    def __init__(self, journal: Journal, start: pb.Start, budget: Budget) -> None:
+    def __init__(
+        self, journal: Journal, start: pb.Start, budget: Budget, nanoseconds: Callable[[], int] = perf_counter_ns
+    ) -> None:
         self.seed = start.seed if start.HasField("seed") else None
         self.budget = budget
         self.solution: bytes | None = None
@@ -33,7 +35,7 @@ class Run:
         self.gap = 0.0
         self.absolute_gap = 0.0
         self._journal = journal
-        self._tracker = Tracker(journal, float(SIGNS[start.instance.sense]), budget.target)
+        self._tracker = Tracker(journal, float(SIGNS[start.instance.sense]), budget.target, nanoseconds)
         self._trace = self._tracker.trace
         self._begin(start)
         self._cpu_at_start = process_time()
@@ -184,7 +186,7 @@ class Run:
         sign = self._tracker.sign
         kept = self.solution_objective
         if kept is None or (objective is not None and sign * objective <= sign * kept):
-            self.solution, self.solution_objective = solution, objective
+            self._take_solution(objective, solution)
 
     def _report_with_solution(self, objective: float, solution: Any) -> None:
         self.report(objective, solution=solution)
@@ -202,6 +204,9 @@ class Run:
     def _begin(self, start: pb.Start) -> None:
         start.recorder = self._journal.writer
         self._journal.message(pb.RecordRequest(reports=[pb.RunReport(run=self.id, start=start)]).SerializeToString())
+
+    def _take_solution(self, objective: float | None, solution: bytes) -> None:
+        self.solution, self.solution_objective = solution, objective
 
     def _spent(self) -> BudgetSpent:
         return BudgetSpent(self)

@@ -4,15 +4,16 @@ import os
 import pickle
 import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
 from incumbent.recording.journal import Journal
-from incumbent_adapters.running.supervisor.attempt import attempt
-from incumbent_adapters.running.supervisor.orders import JournalAddress, RunOrder, Setup
+from incumbent_adapters.running.parent import users_code
+from incumbent_adapters.running.supervisor.attempt import Attempts, blaming_the_harness
+from incumbent_adapters.running.supervisor.orders import ImportOrder, JournalAddress, RunOrder, Setup
 from incumbent_adapters.running.supervisor.prepared import PreparedExperiment
 from incumbent_adapters.running.supervisor.tree import Abandoned, ProcessTree
 from incumbent_proto import scratch
@@ -34,20 +35,22 @@ def main() -> NoReturn:
 
 def _serve(runner: Connection) -> None:
     setup: Setup = runner.recv()
-    os.chdir(setup.folder)
-    sys.path[:] = [str(setup.folder), *(setup.import_path or sys.path)]
-    # Python takes a cached module for current if size and second match, so a quick edit could run as the old code.
-    sys.dont_write_bytecode = True
+    users_code.enter(setup.code)
     tree = ProcessTree(runner.fileno())
-    with scratch.folder(Path(os.environ[scratch.MARK])) as folder:
+    with ExitStack() as stack:
         try:
-            experiment = PreparedExperiment(pickle.loads(setup.pickled_spec))
+            with blaming_the_harness():
+                folder = stack.enter_context(scratch.folder(Path(os.environ[scratch.MARK])))
+            experiment = PreparedExperiment(setup)
+            attempts = Attempts(experiment, tree, folder)
             while True:
-                order = runner.recv()
-                if isinstance(order, RunOrder):
-                    _reply(runner, attempt(experiment, order.job, _journal_at(order.journal), tree, folder / "run"))
-                else:
-                    _reply(runner, experiment.survey())
+                match runner.recv():
+                    case RunOrder() as order:
+                        _reply(runner, attempts.make(order, _journal_at(order.journal)))
+                    case ImportOrder():
+                        _reply(runner, experiment.import_solvers())
+                    case _:
+                        _reply(runner, experiment.survey())
         except Error as error:
             runner.send(error)
         finally:
@@ -55,12 +58,12 @@ def _serve(runner: Connection) -> None:
             # Python would print an error for a signal that arrives during the change.
             for number in _STOP_SIGNALS:
                 signal.signal(number, lambda *_: None)
-            tree.kill()
+            tree.kill_outsiders_too()
 
 
 @cache
 def _journal_at(address: JournalAddress) -> Journal:
-    return Journal(address.folder, address.owner, address.jobs)
+    return Journal(address.folder, address.owner, address.jobs, packages=address.packages)
 
 
 def _reply(runner: Connection, message: object) -> None:

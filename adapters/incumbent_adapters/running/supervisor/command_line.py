@@ -57,6 +57,8 @@ def check_command(solver: CommandSolver, loaded: LoadedInstance, problem: Proble
             raise InputError(f"the harness fills in {{{name}}}, so it cannot be a parameter")
         if name in used and name in ("seconds", "evaluations") and getattr(budget, name) is None:
             raise InputError(f"the command has {{{name}}}, but the budget has no {name}")
+    if "cpu_seconds" in used and "cpu_seconds" not in params:
+        raise InputError("write {seconds}, which stands for budget.cpu_seconds too")
     if "instance" in used:
         instance_file(solver, loaded, problem)
 

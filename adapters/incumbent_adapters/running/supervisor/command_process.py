@@ -1,5 +1,6 @@
 """Runs a command, whose reports are the lines that it prints."""
 
+import errno
 import fcntl
 import os
 import signal
@@ -15,19 +16,22 @@ from incumbent_adapters.experiment.pool import LoadedInstance
 from incumbent_adapters.plugins import CommandSolver, NoSolutionError, Problem, Progress
 from incumbent_adapters.running.supervisor.command_line import FileToWrite, fill_in, instance_file, placeholders_in
 from incumbent_adapters.running.supervisor.output import SolverOutput
+from incumbent_adapters.running.supervisor.pinning import inheriting
 from incumbent_adapters.running.supervisor.referee import Limit, Referee
-from incumbent_adapters.running.supervisor.solver_process import Launched, LaunchError, Testimony
+from incumbent_adapters.running.supervisor.solver_process import LaunchError, Testimony
+from incumbent_adapters.running.supervisor.tree import ProcessTree
 from incumbent_proto import limits
 from incumbent_proto.statuses import UNREAD
 
 _LIMITS_WITH_PLACEHOLDERS: tuple[Limit, ...] = ("seconds", "evaluations")
+_FAULTS_OF_THE_MACHINE = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC)
 _TERMINAL_ROWS, _TERMINAL_COLUMNS = 50, 10_000
 
 
 class CommandProcess:
     """A `SolverProcess`. Making it builds the command line and writes the instance, before the clock starts."""
 
-    is_fork = False
+    forked_from: int | None = None
 
     def __init__(
         self,
@@ -38,9 +42,13 @@ class CommandProcess:
         loaded: LoadedInstance,
         problem: Problem | None,
         folder: Path,
+        tree: ProcessTree,
+        cores: frozenset[int],
     ) -> None:
         self._solver = copy(solver)  # What the adapter assigns to itself lasts for this run.
         self._run = run
+        self._tree = tree
+        self._cores = cores
         self._solution_file = folder / "solution"
         self._previous_objective: float | None = None
         self._unread = ""
@@ -66,20 +74,25 @@ class CommandProcess:
     def expected(self) -> str:
         return self._solver.expected
 
-    def launch(self) -> Launched:
+    def launch(self) -> SolverOutput:
         try:
-            return _spawn(self._arguments)
+            with inheriting(self._cores):
+                self._tree.first, streams = _spawn(self._arguments)
         except (OSError, ValueError) as error:
+            if getattr(error, "errno", None) in _FAULTS_OF_THE_MACHINE:
+                raise
             raise LaunchError(error) from None
+        return SolverOutput(streams)
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
-        self._parse(lines, referee.now(), referee)
+        if lines:
+            self._parse(lines, max(referee.now(), self._run.clock), referee)
 
     def poll(self, referee: Referee) -> None:
         """A command reports only by printing."""
 
     def read_rest(self, output: SolverOutput, referee: Referee) -> None:
-        self._parse([*output.drain(), None], referee.final_seconds, referee)
+        self._parse([*output.drain(), None], max(referee.final_seconds, self._run.clock), referee)
         if output.overlong is not None:
             self._unread = (
                 f"{UNREAD}a line that is past the limit of {limits.SOLUTION_BYTES >> 20} MiB, "
@@ -154,8 +167,8 @@ def _on_disk(file: Path | FileToWrite, folder: Path) -> Path:
     return path
 
 
-def _spawn(arguments: list[str]) -> Launched:
-    """Start a command whose output is a terminal, because programs hold back what they print to a pipe."""
+def _spawn(arguments: list[str]) -> tuple[int, list[int]]:
+    """Return the id of a new process, and its output. That is a terminal, as programs hold back what goes to a pipe."""
     terminal, their_terminal = os.openpty()
     errors, their_errors = os.pipe()
     try:
@@ -177,7 +190,7 @@ def _spawn(arguments: list[str]) -> Launched:
     finally:
         os.close(their_terminal)
         os.close(their_errors)
-    return Launched(pid, [terminal, errors])
+    return pid, [terminal, errors]
 
 
 def _pass_output_unchanged(terminal: int) -> None:

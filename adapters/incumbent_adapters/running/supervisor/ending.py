@@ -3,32 +3,56 @@
 import signal
 
 from incumbent import Run
-from incumbent_adapters.running.supervisor.referee import Referee, memory_fault
+from incumbent_adapters.running.supervisor.memory import memory_fault
+from incumbent_adapters.running.supervisor.referee import Referee
 from incumbent_adapters.running.supervisor.solver_process import Testimony
-from incumbent_adapters.running.supervisor.tree import ProcessTree
-from incumbent_proto import pb
+from incumbent_proto import limits, pb
 from incumbent_proto.statuses import STATUS_NAMES
 from incumbent_proto.text import storable
 
 
-def end_record(run: Run, testimony: Testimony, referee: Referee, tree: ProcessTree, *, is_fork: bool) -> pb.End:
+def end_record(run: Run, testimony: Testimony, referee: Referee, exit_code: int | None) -> pb.End:
     """Bring the run's clocks and status up to its end, and return the record that closes it."""
-    end = pb.End(cpu_seconds=tree.cpu_seconds, peak_memory=tree.peak_memory(is_fork=is_fork), reason=testimony.unread)
+    end = pb.End(
+        cpu_seconds=referee.cpu_seconds,
+        wall_seconds=referee.wall_seconds,
+        peak_memory=referee.memory.peak(),
+        reason=testimony.unread,
+    )
     if testimony.end is not None:
         # Threads or exit handlers that linger after the solver has returned are not part of the run.
         _adopt(testimony.end, run)
         own_failure = testimony.end.reason
+        if run.budget.cpu_clock:
+            end.cpu_seconds = run.clock
     else:
         run.report(seconds=max(referee.final_seconds, run.clock))
         end.killed = referee.killed
-        own_failure = _exit_failure(tree.exit_code or 0, testimony.ok_exit_codes, was_stopped=referee.stopped)
+        # A program that is told to stop may end in any way. clasp, for one, can fault in its handler of SIGTERM.
+        own_failure = "" if referee.stopped else _exit_failure(exit_code or 0, testimony.ok_exit_codes)
     if run.budget.is_far_exceeded(None, run.evaluations):
         end.killed = True
+    if referee.loss:
+        end.lost_seconds = referee.loss.seconds
+        end.disturbed = _is_disturbed(run, end)
     failure = referee.failure or own_failure or memory_fault(end.peak_memory, run.budget.memory)
     if failure:
         end.status = pb.RUN_STATUS_CRASHED
         end.reason = storable(failure)
     return end
+
+
+def _is_disturbed(run: Run, end: pb.End) -> bool:
+    if end.lost_seconds <= max(limits.LOST_SECONDS, limits.LOST_SHARE * end.wall_seconds):
+        return False
+    budget = run.budget
+    if not (budget.cpu_clock and budget.seconds):
+        return True
+    # Lost time is not on the CPU clock. It matters only if the wall clock has ended the run before its budget did,
+    # which happens at the timeout, and to a solver that times itself.
+    nearly_all = budget.seconds * (1 - limits.LOST_SHARE)
+    is_done = run.status != "finished" or run.should_stop()
+    return not is_done and end.cpu_seconds < nearly_all <= end.wall_seconds
 
 
 def _adopt(own_end: pb.End, run: Run) -> None:
@@ -39,12 +63,10 @@ def _adopt(own_end: pb.End, run: Run) -> None:
     run.report(seconds=max(own_end.seconds, run.clock), evaluations=evaluations)
 
 
-def _exit_failure(code: int, ok_codes: tuple[int, ...], *, was_stopped: bool) -> str:
+def _exit_failure(code: int, ok_codes: tuple[int, ...]) -> str:
     """Return the failure that an exit code shows, if any. A negative code is a signal."""
     if code < 0:
-        if was_stopped and -code in (signal.SIGTERM, signal.SIGKILL):
-            return ""
         return f"it was killed by signal {-code} ({signal.strsignal(-code)})"
-    if code == 0 or code in ok_codes or was_stopped:
+    if code == 0 or code in ok_codes:
         return ""
     return f"it exited with code {code}"

@@ -12,13 +12,6 @@ class LaunchError(Exception):
     """The solver's process could not be started, which is the solver's failure."""
 
 
-class Launched(NamedTuple):
-    pid: int
-    """The process leads a session of its own, so that a signal can reach all that it starts."""
-    streams: list[int]
-    """The descriptors from which its output is read."""
-
-
 class Testimony(NamedTuple):
     """What a solver has left beside its reports, once its process has ended."""
 
@@ -42,15 +35,15 @@ class SolverProcess(Protocol):
 
     known_limits: frozenset[Limit]
     """The limits that the solver is told of, at which it may end by itself within the grace period."""
-    is_fork: bool
-    """Whether the process is a copy of the supervisor, whose memory is then also the solver's."""
+    forked_from: int | None
+    """The parent of which the process is a copy, if any. What the two share is the solver's memory."""
 
     @property
     def expected(self) -> str:
         """How it should report, for the message about a run that reported nothing."""
 
-    def launch(self) -> Launched:
-        """Start the process, or raise `LaunchError`."""
+    def launch(self) -> SolverOutput:
+        """Set the solver going as the first process of the tree, or raise `LaunchError`."""
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
         """Take lines that the solver has just printed."""

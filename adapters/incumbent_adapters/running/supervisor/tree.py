@@ -1,17 +1,19 @@
-"""Measures the whole tree of a solver's processes, and leaves nothing of it behind."""
+"""Follows the whole tree of a solver's processes, and leaves nothing of it behind."""
 
-import ctypes
 import os
-import resource
 import selectors
 import signal
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-_PR_SET_PDEATHSIG = 1
-_PR_SET_CHILD_SUBREAPER = 36
-_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+import psutil
+
+from incumbent_adapters.running.prctl import adopt_orphans
+from incumbent_adapters.running.supervisor import kernel
+from incumbent_adapters.running.supervisor.kernel import ThreadTimes
+
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 # Polling takes one system call, but macOS cannot poll a terminal.
 _Selector = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
 _LONGEST_WAIT = 3600
@@ -19,15 +21,6 @@ _LONGEST_WAIT = 3600
 
 class Abandoned(BaseException):
     """The runner has gone, or the supervisor was told to end."""
-
-
-def die_with_parent() -> None:
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
 def _readable(descriptors: list[int], seconds: float) -> list[int]:
@@ -39,31 +32,39 @@ def _readable(descriptors: list[int], seconds: float) -> list[int]:
 
 
 class ProcessTree:
-    """The descendants of this process. As a subreaper, it inherits those that their parents abandon."""
+    """The descendants of this process that belong to the present run. It adopts those that their parents abandon."""
 
     def __init__(self, runner_descriptor: int) -> None:
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        self.runner_descriptor = runner_descriptor
+        adopt_orphans()
+        self._runner_descriptor = runner_descriptor
         """The runner says nothing during a run, so this becomes readable only if the runner has gone."""
         self._wakeup, writer = os.pipe()
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        self.follow(None)
+        self.begin()
 
-    def follow(self, pid: int | None) -> None:
-        """Start measuring afresh, for the run whose first process this is."""
-        self._pid = pid
+    def begin(self) -> None:
+        """Start an empty tree. The processes that exist by now, such as a generator's helpers, are no part of it."""
+        self._outsiders = set(kernel.children(os.getpid()))
+        self.first: int | None = None
+        """The process that was started for the run. It leads a session."""
         self.exit_code: int | None = None
         """That of the first process, once it has ended. It is negative for a signal."""
-        self.cpu_seconds = 0.0
-        self._peak_reaped = 0
-        self._peak_sampled = 0
+        self.peak_reaped = 0
+        """The kernel's figure for the largest process that has ended, in bytes."""
+        self.threads: dict[int, ThreadTimes] = {}
+        """The last times that were seen of each thread."""
+        self.cpu_seconds_beside_first = 0.0
+        self._own_cpu_seconds: dict[int, float] = {}
+        """The last CPU time that was seen of each process, without its children."""
+        self._cpu_reaped = 0.0
+        self._cpu_seconds = 0.0
 
     def wait(self, streams: Iterable[int], seconds: float) -> list[int]:
         """Wait until a stream can be read, a process has ended or the time is up, and return the readable streams."""
-        ready = _readable([*streams, self._wakeup, self.runner_descriptor], seconds)
-        if self.runner_descriptor in ready:
+        ready = _readable([*streams, self._wakeup, self._runner_descriptor], seconds)
+        if self._runner_descriptor in ready:
             raise Abandoned
         if self._wakeup in ready:
             os.read(self._wakeup, 4096)
@@ -71,43 +72,57 @@ class ProcessTree:
             self._reap()
         return ready
 
-    def sample_memory(self) -> int:
-        """Return the resident bytes. They are sampled, since a limit on address space breaks SciPy and the JVM."""
-        import psutil
-
-        total = 0
-        for process in psutil.Process().children(recursive=True):
+    def processes(self) -> list[psutil.Process]:
+        """Return the tree as it is now, with parents before their children."""
+        pids = [pid for pid in kernel.children(os.getpid()) if pid not in self._outsiders]
+        found = []
+        for pid in pids:  # The list grows.
             with suppress(psutil.Error):
-                total += process.memory_info().rss
-        self._peak_sampled = max(self._peak_sampled, total)
-        return total
+                found.append(psutil.Process(pid))
+            pids += kernel.children(pid)
+        return found
 
-    def peak_memory(self, *, is_fork: bool) -> int | None:
-        """The kernel's own figure starts at this process's size, so for a command it counts only above that."""
-        inherited = 0 if is_fork else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_BYTES + (1 << 20)
-        from_kernel = self._peak_reaped if self._peak_reaped > inherited else 0
-        return max(self._peak_sampled, from_kernel) or None
+    def cpu_seconds(self, processes: list[psutil.Process]) -> float:
+        """Return the CPU time of these processes, and of all that have ended."""
+        total = self._cpu_reaped
+        for process in processes:
+            with suppress(psutil.Error):
+                times = process.cpu_times()
+                own = self._own_cpu_seconds[process.pid] = kernel.own_cpu_seconds(process)
+                total += own + times.children_user + times.children_system
+        # The kernel forgets the time of a child for which nobody waits, so what was seen of it has to do.
+        self._cpu_seconds = max(self._cpu_seconds, total, sum(self._own_cpu_seconds.values()))
+        self.cpu_seconds_beside_first = self._cpu_seconds - self._own_cpu_seconds.get(self.first or 0, 0)
+        return self._cpu_seconds
+
+    def note_threads(self, pids: Iterable[int]) -> None:
+        for pid in pids:
+            self.threads |= kernel.thread_times(pid)
 
     def signal(self, number: int) -> None:
-        if self._pid is not None:
+        if self.first is not None:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._pid, number)
+                os.killpg(self.first, number)
 
     def kill(self) -> None:
-        """Kill every descendant, and wait until all have gone."""
+        """Kill the tree, and wait until all of it has gone."""
         if self.exit_code is None:
             self.signal(signal.SIGKILL)
-        while self._reap():
-            import psutil
-
-            for process in psutil.Process().children(recursive=True):
+        while self._reap() and (left := self.processes()):
+            for process in left:
                 with suppress(psutil.Error):
                     process.kill()
             if _readable([self._wakeup], 0.01):
                 os.read(self._wakeup, 4096)
 
+    def kill_outsiders_too(self) -> None:
+        self._outsiders.clear()
+        self.kill()
+
     def _reap(self) -> bool:
-        """Collect the processes that have ended, and return whether any remain."""
+        """Collect the children that have ended, and return whether any remain."""
+        if self.first is not None and self.exit_code is None:
+            self.note_threads([self.first])  # Collecting a process takes its times away.
         while True:
             try:
                 pid, status, usage = os.wait4(-1, os.WNOHANG)
@@ -115,7 +130,10 @@ class ProcessTree:
                 return False
             if pid == 0:
                 return True
-            self.cpu_seconds += usage.ru_utime + usage.ru_stime
-            self._peak_reaped = max(self._peak_reaped, usage.ru_maxrss * _MAXRSS_BYTES)
-            if pid == self._pid:
+            if pid in self._outsiders:
+                self._outsiders.remove(pid)
+                continue
+            self._cpu_reaped += usage.ru_utime + usage.ru_stime
+            self.peak_reaped = max(self.peak_reaped, usage.ru_maxrss * MAXRSS_BYTES)
+            if pid == self.first:
                 self.exit_code = os.waitstatus_to_exitcode(status)

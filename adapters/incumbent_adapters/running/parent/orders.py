@@ -1,0 +1,69 @@
+"""What a supervisor and a Python solver's processes say to each other.
+
+A parent gets a `Preparation`, and answers with `Prepared`. Each further message asks it for a run's process. That
+process has a line of its own, on which it says its id, gets a `RunRequest`, says that it is ready, and is told to go.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from incumbent import Budget
+from incumbent_adapters.experiment.pool import Member
+
+
+class Shipment(NamedTuple):
+    """An instance's data, on its way to another process."""
+
+    pickled: bytes | None
+    """It is None for data that cannot be pickled, which the other process has to make again from what follows."""
+    libraries: frozenset[str]
+    """The installed modules that unpickling imports."""
+    pickled_spec: bytes
+    member: Member
+    name: str
+
+
+class RunRequest(NamedTuple):
+    instance: Shipment
+    params: dict[str, Any]
+    start: bytes
+    """The run's start record."""
+    budget: Budget
+    awaits_ready: bool
+    folder: Path
+    """It holds the run's `Board`, and takes its journal."""
+
+
+class Lesson(NamedTuple):
+    """What a warm-up has loaded, so that a process that has seen no instance can load it too."""
+
+    modules: tuple[str, ...] = ()
+    pickled_signatures: tuple[tuple[str, bytes], ...] = ()
+    """The types for which numba has compiled each function."""
+
+
+class UsersCode(NamedTuple):
+    """Where the user's modules and functions come from."""
+
+    folder: Path
+    import_path: list[str]
+    """The runner's `sys.path`. It is empty on another machine, where a process keeps its own."""
+    sent_by_value: frozenset[str]
+    """The modules whose functions the runner has sent whole, and not by their names."""
+    script: str | None
+    """The file of the runner's main module."""
+
+
+class Preparation(NamedTuple):
+    code: UsersCode
+    solver: str
+    pickled_table: bytes
+    budget: Budget
+    lesson: Lesson
+    warm_up: RunRequest | None
+
+
+class Prepared(NamedTuple):
+    can_fork: bool
+    """If it cannot, the parent makes one run itself."""
+    lesson: Lesson

@@ -1,0 +1,147 @@
+"""Chooses the parent process for each run of a Python solver, and how that is warmed up."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from incumbent_adapters.experiment.budgets import budget_for
+from incumbent_adapters.experiment.pool import LoadedInstance, Member
+from incumbent_adapters.running.parent.board import Board
+from incumbent_adapters.running.parent.orders import Lesson, Preparation, Prepared, RunRequest
+from incumbent_adapters.running.supervisor.orders import RunOrder
+from incumbent_adapters.running.supervisor.parent_process import ParentProcess, StartError
+from incumbent_adapters.running.supervisor.prepared import PreparedExperiment
+from incumbent_adapters.running.supervisor.tree import ProcessTree
+from incumbent_proto import pb
+from incumbent_proto.errors import InputError
+
+_WARM_UP_SECONDS = 0.5
+_LEAST_START_SECONDS = 120
+"""A short `budget.timeout` is meant for runs, and not for imports."""
+_LEAST_FREE_MEMORY = 0.25
+"""With a smaller share of the machine's memory left, a new parent takes the place of an idle one."""
+
+
+class _Spare(NamedTuple):
+    """An instance to warm up on."""
+
+    member: Member
+    name: str
+
+
+class Parents:
+    """The parents of one supervisor. One that can fork serves many runs, and any other serves one."""
+
+    def __init__(self, experiment: PreparedExperiment, tree: ProcessTree, folder: Path) -> None:
+        self._experiment = experiment
+        self._tree = tree
+        self._folder = folder
+        self._idle: dict[tuple[str, str | None], ParentProcess] = {}
+        """By solver, and by the instance whose warm-up it holds."""
+        self._lessons: dict[str, Lesson] = {}
+        self._checksums: dict[str, str] = {}
+        self.failed_warm_ups: dict[str, str] = {}
+        """The cause, for each solver that has to run cold."""
+
+    def is_warm(self, order: RunOrder) -> bool:
+        solver = order.job.version.solver
+        wants_warm_up = order.fairness.warm_up and self._experiment.setup.solvers[solver].warm_up
+        return wants_warm_up and solver not in self.failed_warm_ups
+
+    def for_run(self, order: RunOrder, loaded: LoadedInstance) -> ParentProcess:
+        """Return a parent that is ready for the run. This may load another instance.
+
+        A run inherits a whole warm-up only if that was on another instance, and if no count of evaluations makes its
+        result reproducible. Otherwise it gets just the warm-up's lesson, so that nothing that the solver keeps between
+        calls can change the result.
+        """
+        job = order.job
+        solver = job.version.solver
+        if not self.is_warm(order):
+            return self._parent(order, Lesson(), None)
+        spare = self._spare_for(order, loaded)
+        try:
+            if spare and self._experiment.spec.budget.evaluations is None:
+                return self._parent(order, Lesson(), spare)
+            if solver not in self._lessons:
+                trial, prepared = self._start(order, Lesson(), spare or _Spare(job.member, job.instance))
+                trial.close()
+                self._lessons[solver] = prepared.lesson
+            return self._parent(order, self._lessons[solver], None)
+        except StartError as error:
+            self.failed_warm_ups[solver] = str(error)
+            return self._parent(order, Lesson(), None)
+
+    def release(self, parent: ParentProcess, *, is_sound: bool) -> None:
+        """Take a parent back after a run."""
+        if not (parent.can_fork and is_sound):
+            self._idle = {key: each for key, each in self._idle.items() if each is not parent}
+            parent.close()
+
+    def _spare_for(self, order: RunOrder, loaded: LoadedInstance) -> _Spare | None:
+        """Return an instance whose contents differ from the run's, if there is one."""
+        for member in order.fairness.spares:
+            name = f"{member.about.name}-warm-up" if member.generated else member.about.name
+            if name not in self._checksums:
+                self._checksums[name] = (
+                    self._experiment.pool.load(member, name) if member.generated else member
+                ).checksum
+            if self._checksums[name] != loaded.checksum:
+                return _Spare(member, name)
+        return None
+
+    def _parent(self, order: RunOrder, lesson: Lesson, spare: _Spare | None) -> ParentProcess:
+        key = (order.job.version.solver, spare.name if spare else None)
+        if key in self._idle and self._idle[key].has_ended():
+            self._idle.pop(key).close()
+        parent = self._idle.pop(key, None)
+        if parent is None:
+            memory = psutil.virtual_memory()
+            if self._idle and memory.available < _LEAST_FREE_MEMORY * memory.total:
+                self._idle.popitem()[1].close()  # Solvers take turns, so the one that has just run is needed last.
+            parent, _ = self._start(order, lesson, spare)
+        if parent.can_fork:
+            self._idle[key] = parent
+        return parent
+
+    def _start(self, order: RunOrder, lesson: Lesson, spare: _Spare | None) -> tuple[ParentProcess, Prepared]:
+        experiment = self._experiment
+        job = order.job
+        libraries = experiment.shipment(job.member, job.instance).libraries
+        warm_up = self._warm_up_request(order, spare) if spare else None
+        preparation = Preparation(
+            code=experiment.setup.code,
+            solver=job.version.solver,
+            pickled_table=experiment.setup.solvers[job.version.solver].pickled_table,
+            budget=experiment.trial_budget,
+            lesson=lesson._replace(modules=(*sorted(libraries), *lesson.modules)),
+            warm_up=warm_up,
+        )
+        parent = ParentProcess(self._tree, order.cores, max(experiment.spec.budget.timeout, _LEAST_START_SECONDS))
+        try:
+            return parent, parent.prepare(preparation, warm_up.budget.memory if warm_up else None)
+        except StartError, InputError:
+            parent.close()
+            raise
+        finally:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _warm_up_request(self, order: RunOrder, spare: _Spare) -> RunRequest:
+        experiment = self._experiment
+        instance = experiment.pool.load(spare.member, spare.name).instance
+        sign = experiment.pool.sign(instance)
+        budget = budget_for(experiment.spec.budget, instance, sign)
+        seconds = min(budget.seconds or _WARM_UP_SECONDS, _WARM_UP_SECONDS)
+        start = pb.Start(seed=1, instance=pb.Instance(sense=pb.SENSE_MIN if sign > 0 else pb.SENSE_MAX))
+        Board.create(self._folder).close()
+        return RunRequest(
+            instance=experiment.shipment(spare.member, spare.name),
+            params=order.job.version.params,
+            start=start.SerializeToString(),
+            budget=replace(budget, seconds=seconds, cpu_clock=False),
+            awaits_ready=experiment.spec.budget.clock == "ready",
+            folder=self._folder,
+        )
