@@ -30,7 +30,7 @@ def snapshot(values, *, racing=False, budget=np.nan):
         repeat=repeat + 1,
         counted=~no,
         position=instance + 1 if racing else zeros,
-        **dict.fromkeys(("status", "doubt", "events", "cpu"), zeros),
+        **dict.fromkeys(("status", "doubt", "standing", "events", "cpu"), zeros),
         **dict.fromkeys(("late", "verified", "unread"), no),
         **dict.fromkeys(("bound", "evaluations", "budget_evaluations"), absent),
         **dict.fromkeys(("seconds", "budget_seconds"), np.full(n, budget)),

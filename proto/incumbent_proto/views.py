@@ -1,9 +1,20 @@
 """How stored runs and versions are shown. The store applies this to its tables, and `sql` to a copy of them."""
 
+TIMING_COLUMNS = {
+    "cpu_clock": "false",
+    "retry": "0::BIGINT",
+    "wall_seconds": "NULL::DOUBLE",
+    "lost_seconds": "NULL::DOUBLE",
+    "disturbed": "false",
+    "pinned": "NULL::BOOLEAN",
+    "warmed_up": "NULL::BOOLEAN",
+}
+"""The columns that say how a run was timed, each with its value in SQL where a server is too old to have it."""
 RUN_COLUMNS = (
     *("run", "solver", "version", "instance", "repeat", "seed", "status"),
     *("objective", "seconds", "evaluations", "events", "bound", "position", "budget_seconds", "budget_evaluations"),
     *("counted", "late", "verified", "killed", "cpu_seconds", "peak_memory", "reason"),
+    *TIMING_COLUMNS,
 )
 """The columns of any list of runs, in order."""
 _PROVENANCE_COLUMNS = ("load", "token", "host", "user", "cpu", "cores", "os", "jobs", "git_commit", "software")

@@ -14,7 +14,9 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.statuses import RUNNING
 
 MANIFEST = "incumbent-archive.json"
-FORMAT = 1
+FORMAT = 2
+"""Format 2 says how each run was timed. A release that cannot store that refuses the archive."""
+_READABLE_FORMATS = (1, FORMAT)
 _PART_BYTES = 4 << 20
 _README = """# Results of a benchmark
 
@@ -76,7 +78,8 @@ def checked_manifest(folder: Path) -> Manifest:
     """Read an archive's manifest, and raise `InputError` unless its Parquet files are just those that it lists."""
     with (folder / MANIFEST).open("rb") as file:
         fields = json.loads(file.read(limits.MESSAGE_BYTES))
-    if not isinstance(fields, dict) or fields.get("format") != FORMAT or fields.keys() != set(Manifest._fields):
+    has_fields = isinstance(fields, dict) and fields.keys() == set(Manifest._fields)
+    if not has_fields or fields["format"] not in _READABLE_FORMATS:
         raise InputError(f"{MANIFEST} is damaged, or from a later release of Incumbent")
     manifest = Manifest(**fields)
     present = {path.name for path in folder.glob("*.parquet")}

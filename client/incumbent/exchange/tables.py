@@ -39,7 +39,7 @@ def open_tables(bench: Bench, experiment: str, *, events: bool = True, texts: bo
         fetch(bench, experiment, lambda _: folder, [f"{name}.parquet" for name in names], texts=texts)
         for name in names:
             database.read_parquet(f"{folder}/{name}.parquet", file_row_number=True).create_view(f"stored_{name}")
-        database.sql(_runs_query(texts=texts)).create_view("runs")
+        database.sql(_runs_query(database, texts=texts)).create_view("runs")
         database.sql(_SOLVERS).create_view("solvers")
         database.sql(_instances_query(database)).create_view("instances")
         if events:
@@ -47,8 +47,11 @@ def open_tables(bench: Bench, experiment: str, *, events: bool = True, texts: bo
         yield database
 
 
-def _runs_query(*, texts: bool) -> str:
-    columns = [*views.RUN_COLUMNS, *views.detail_columns()]
+def _runs_query(database: Any, *, texts: bool) -> str:
+    stored = database.view("stored_runs").columns
+    absent = {name: f"{value} AS {name}" for name, value in views.TIMING_COLUMNS.items() if name not in stored}
+    columns = [absent.get(name, name) for name in views.RUN_COLUMNS]
+    columns += views.detail_columns()
     for name in ("log", "solution"):
         columns.append(name if texts else f"error('{TEXTS_NOT_FETCHED}')::TEXT AS {name}")
     return f"SELECT {', '.join(columns)} FROM stored_runs LEFT JOIN stored_recorders USING (recorder)"

@@ -149,7 +149,7 @@ def _runs(study: _Study) -> Iterator[Note]:
 
 def _repeated_seeds(study: _Study) -> Iterator[Note]:
     attempts = study.selection.snapshot.attempts
-    is_duplicate = ~attempts.counted & ~attempts.have("running", "interrupted")
+    is_duplicate = attempts.stand("duplicate")
     if repeated := int((is_duplicate & np.isin(attempts.version, study.selection.versions)).sum()):
         yield Note(Finding.REPEATED_SEEDS, number=repeated)
 

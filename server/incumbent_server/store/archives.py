@@ -13,7 +13,7 @@ from incumbent_proto.errors import ConflictError, InputError
 from incumbent_proto.messages import to_scalars
 from incumbent_proto.statuses import RUNNING, STATUSES
 from incumbent_proto.text import HIDDEN_TOKEN, find_tokens
-from incumbent_server.store import experiments, texts
+from incumbent_server.store import experiments, protections, texts
 from incumbent_server.store.database import Session
 from incumbent_server.store.exports import FILES, ROW_GROUP
 from incumbent_server.store.ingest import RESTORED, note_new_recorders
@@ -106,6 +106,7 @@ def _merge_design(session: Session, name: str, old: Design | None, given: Design
     design = experiments.redesign(name, old, given)
     if old and old.size > design.size:
         design = msgspec.structs.replace(old, fixed=design.fixed)
+    design.protections = protections.merged(session, name, old, given)
     differing = session.rows(
         """FROM stream a JOIN given_stream b USING (position)
         WHERE a.experiment = $name AND (a.instance, a.repeat) != (b.instance, b.repeat) LIMIT 1""",
@@ -175,7 +176,12 @@ def _merge_runs(session: Session, name: str, token: str) -> int:
         name=name,
     ):
         raise InputError("that is not a sound archive: its runs do not match its instances and events")
+    # The columns that an archive of format 1 lacks take their defaults.
     ((added,),) = session.rows("INSERT INTO runs BY NAME SELECT * EXCLUDE old_number FROM new_runs ORDER BY number")
+    if session.rows(
+        f"FROM runs {_OWN} AND (cpu_clock IS NULL OR retry IS NULL OR disturbed IS NULL) LIMIT 1", name=name
+    ):
+        raise InputError("that is not a sound archive: its runs do not say how they were timed")
     session.rows(f"UPDATE store SET last_run = last_run + {added}")
     return int(added)
 

@@ -53,6 +53,13 @@ class Row(msgspec.Struct, kw_only=True, gc=False):
     killed: bool = False
     gap: float | None = None
     absolute_gap: float | None = None
+    cpu_clock: bool = False
+    retry: int = 0
+    wall_seconds: float | None = None
+    lost_seconds: float | None = None
+    disturbed: bool = False
+    pinned: bool | None = None
+    warmed_up: bool | None = None
 
 
 COLUMNS = Row.__struct_fields__
@@ -78,6 +85,8 @@ def started(run: str, start: pb.Start, token: str, now: float) -> Row:
         raise InputError("a budget must be positive and finite")
     if len(solver.params) > limits.LOG_BYTES or max(start.position, start.repeat) > 2**53:
         raise InputError("the parameters, the position or the repeat are past their limit")
+    if start.retry > limits.RETRIES:
+        raise InputError(f"a run can be retried {limits.RETRIES:,} times at most")
     return Row(
         run=run,
         experiment=start.experiment,
@@ -96,6 +105,8 @@ def started(run: str, start: pb.Start, token: str, now: float) -> Row:
         token=token,
         load=start.load if start.HasField("load") else None,
         checksum=start.checksum[:64] or None,
+        cpu_clock=start.cpu_clock,
+        retry=start.retry,
     )
 
 
@@ -106,6 +117,12 @@ def check_end(end: pb.End, received: int) -> None:
         raise InputError("the run ends with an unknown status, or a length that is no count or time")
     if end.ByteSize() > limits.SOLUTION_BYTES and len(end.solution.encode()) > limits.SOLUTION_BYTES:
         raise InputError(f"the solution is past the limit of {limits.SOLUTION_BYTES:,} bytes")
+    if not (0 <= end.wall_seconds < math.inf and 0 <= end.lost_seconds < math.inf):
+        raise InputError("the run's wall time, or the time that it lost, is negative or not finite")
+    if end.HasField("lost_seconds") and not end.HasField("wall_seconds"):
+        raise InputError("the run says how much time it lost, but not its wall time")
+    if end.disturbed and not (end.lost_seconds and end.wall_seconds):
+        raise InputError("the run is disturbed, but does not say how much of its wall time it lost")
 
 
 def finish(row: Row, end: pb.End) -> bool:
@@ -124,6 +141,11 @@ def finish(row: Row, end: pb.End) -> bool:
         row.cpu_seconds = end.cpu_seconds
     if end.HasField("peak_memory"):
         row.peak_memory = end.peak_memory
+    row.wall_seconds = end.wall_seconds if end.HasField("wall_seconds") else None
+    row.lost_seconds = end.lost_seconds if end.HasField("lost_seconds") else None
+    row.disturbed = end.disturbed
+    row.pinned = end.pinned if end.HasField("pinned") else None
+    row.warmed_up = end.warmed_up if end.HasField("warmed_up") else None
     if row.overdue is not None:
         if row.objective is None and row.status in ("finished", "optimal") and not end.killed:
             row.objective = row.overdue

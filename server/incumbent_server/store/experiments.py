@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from incumbent_proto import limits, pb
+from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError, NotFoundError, suggest
 from incumbent_proto.messages import SIGNS, flatten
 from incumbent_proto.seeds import seed_for
 from incumbent_proto.text import hide_tokens
-from incumbent_server.store import history, stream
+from incumbent_server.store import history, protections, stream
 from incumbent_server.store.database import Session, listed
 from incumbent_server.store.instances import InstanceEdits
 from incumbent_server.store.judging import JUDGED_RUNS, judging
@@ -77,11 +78,14 @@ def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:
         _declare_solvers(session, request, last_position=0)
         return pb.DeclareResponse()
     design = redesign(name, old.design, _design(request.design, old.design))
+    design.protections = protections.declared(session, request, old.design)
     plan = replan(session, name, design)
     if old.design:
         _note_growth(session, name, old.design.size, design.size)
     _declare_solvers(session, request, last_position=plan[-1].position if plan else 0)
-    return _missing(session, request, plan, design.seed)
+    response = _missing(session, request, plan, design.seed)
+    response.protections.CopyFrom(pb.Protections(warm_up=design.protections.warm_up, pin=design.protections.pin))
+    return response
 
 
 def _find_or_create(session: Session, name: str, sign: int | None) -> Definition:
@@ -173,7 +177,7 @@ def _design(given: pb.Design, old: Design | None) -> Design:
 
 def redesign(name: str, old: Design | None, new: Design) -> Design:
     """Return the design to store, or raise if `new` may not follow `old`."""
-    fixed = new.fixed
+    fixed = _with_cpu_budget(new.fixed)
     if new.size > limits.POSITIONS:
         raise InputError(f"the design has {new.size:,} runs for each solver, and the limit is {limits.POSITIONS:,}")
     for member in new.pool:
@@ -183,14 +187,22 @@ def redesign(name: str, old: Design | None, new: Design) -> Design:
             raise ConflictError(f"the instances of {name!r} come from its experiment file, so change them there")
         new = msgspec.structs.replace(old)
     if old:
+        stored = _with_cpu_budget(old.fixed)
         for key, value in fixed.items():
-            if old.fixed.get(key, value) != value:
+            if stored.get(key, value) != value:
                 raise ConflictError(
-                    f"{key} of the experiment {name!r} has changed from {old.fixed[key]} to {value}, so new runs "
+                    f"{key} of the experiment {name!r} has changed from {stored[key]} to {value}, so new runs "
                     "would not compare with the stored ones; restore it, or use a new name (--set name=NEW)"
                 )
         new.fixed = old.fixed | fixed
     return new
+
+
+def _with_cpu_budget(fixed: dict[str, str]) -> dict[str, str]:
+    """A runner that states a budget and does not mention CPU time is too old to limit that."""
+    if "budget.seconds" in fixed and "budget.cpu_seconds" not in fixed:
+        return fixed | {"budget.cpu_seconds": "none"}
+    return fixed
 
 
 def replan(session: Session, name: str, design: Design) -> list[Position]:
@@ -209,25 +221,44 @@ def replan(session: Session, name: str, design: Design) -> list[Position]:
 
 def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position], seed: int) -> pb.DeclareResponse:
     """Count the planned runs that have been made, and list the others."""
+    is_timed = _asks_about_time(definition(session, request.experiment).analysis)
     made = session.rows(
-        f"""SELECT solver, version, position, status IN ('crashed', 'invalid') OR doubt = 'wrong'
+        f"""SELECT solver, version, position, status IN ('crashed', 'invalid') OR doubt = 'wrong', CASE
+            WHEN $retry AND status = 'crashed' THEN retry + 1
+            WHEN $retry AND disturbed AND (budget_seconds IS NOT NULL OR $is_timed) THEN retry END
         FROM {JUDGED_RUNS} WHERE position IS NOT NULL AND counted""",
         **judging(session, request.experiment),
+        retry=request.retry,
+        is_timed=is_timed,
     )
-    failed = {(solver, version, position): has_failed for solver, version, position, has_failed in made}
+    outcomes = {(solver, version, position): outcome for solver, version, position, *outcome in made}
     solvers = [(solver.name, solver.version) for solver in request.solvers]
     response = pb.DeclareResponse()
     for position, member, instance, repeat in plan:
-        outcomes = [failed.get((*solver, position)) for solver in solvers]  # None is a run still to make.
-        response.done += len(solvers) - outcomes.count(None)
-        response.failed += outcomes.count(True)
-        if None in outcomes:
+        retries = {}
+        for index, solver in enumerate(solvers):
+            has_failed, next_retry = outcomes.get((*solver, position), (False, 0))
+            if next_retry is None:
+                response.done += 1
+                response.failed += has_failed
+            else:
+                retries[index] = next_retry
+        if retries:
             response.missing.add(
                 position=position,
                 member=member,
                 instance=instance,
                 repeat=repeat,
                 seed=seed_for(seed, instance, repeat),
-                solvers=[index for index, outcome in enumerate(outcomes) if outcome is None],
+                solvers=list(retries),
+                retries=list(retries.values()) if any(retries.values()) else [],
             )
     return response
+
+
+def _asks_about_time(analysis: dict[str, Any]) -> bool:
+    """Whether the default question is on a clock that a disturbance spoils, whatever the budget."""
+    clock = analysis.get("clock")
+    if "at" in analysis and parse_amount(analysis["at"], clock).unit == "seconds":
+        return True
+    return clock == "seconds"

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from incumbent_proto.errors import NotFoundError
+from incumbent_proto.views import TIMING_COLUMNS
 from incumbent_server.store import events, experiments, texts
 from incumbent_server.store.database import Session
 from incumbent_server.store.judging import JUDGED_RUNS, judging
@@ -51,7 +52,7 @@ def results(session: Session, name: str) -> pa.Table:
     """Return the runs that count, as a table that people can use as it is."""
     return session.table(
         f"""SELECT solver, version, instance, repeat, seed, status, objective, bound, best_known, seconds, evaluations,
-            budget_seconds, budget_evaluations, late, verified, run AS id
+            budget_seconds, budget_evaluations, late, verified, run AS id, {", ".join(TIMING_COLUMNS)}
         FROM {JUDGED_RUNS} JOIN instances USING (experiment, instance) WHERE counted ORDER BY ALL""",
         **judging(session, name),
     )
@@ -69,7 +70,7 @@ def _events(session: Session, name: str) -> Iterator[bytes]:
 
 def _runs(session: Session, name: str, with_texts: bool) -> Iterator[bytes]:
     runs = session.table(
-        f"""SELECT judged.* EXCLUDE (counted, doubt) REPLACE (runs.bound AS bound),
+        f"""SELECT judged.* EXCLUDE (standing, counted, doubt) REPLACE (runs.bound AS bound),
             NULL::TEXT AS log, NULL::TEXT AS solution, counted,
             runs.status AS reported_status, runs.reason AS reported_reason
         FROM {JUDGED_RUNS} judged JOIN runs USING (number) ORDER BY number""",

@@ -24,7 +24,7 @@ _IS_OPEN = f"(status = '{RUNNING}' OR status = 'interrupted' AND reason IS NOT D
 """A run whose recorder was reported gone can still end, since another copy of its journal may hold the rest."""
 _NEARBY = "experiment IN (FROM experiment_names) AND instance IN (FROM instance_names)"
 """Narrows the stored runs down to those that may share an instance with some new ones."""
-_SAME_RUN = ("experiment", "solver", "version", "instance", "seed", "budget_seconds", "budget_evaluations")
+_SAME_RUN = ("experiment", "solver", "version", "instance", "seed", "budget_seconds", "budget_evaluations", "cpu_clock")
 """Runs with a seed that agree in these columns duplicate one another."""
 
 

@@ -1,6 +1,6 @@
 """What depends on other runs is judged when it is read, so the order of arrival never matters."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import pyarrow as pa
 
@@ -8,29 +8,51 @@ from incumbent_proto.statuses import INCOMPLETE, PROOFS, STATUSES
 from incumbent_server.store.claims import USUAL_GAP, Claims, Judgement
 from incumbent_server.store.database import Session
 
+Standing = Literal["counted", "incomplete", "disturbed", "retried", "duplicate"]
+"""An attempt counts; or has not run its course; or was disturbed, and another counts in its place; or crashed, and was
+made again on request; or repeats another for no reason."""
+STANDINGS: tuple[Standing, ...] = get_args(Standing)
+
+_SAME_RUN = """solver, version, instance, position,
+    if(position IS NULL, (seed, budget_seconds, budget_evaluations, cpu_clock), NULL)"""
 JUDGED_RUNS = f"""(
-    WITH duplicates AS (
-        SELECT number FROM runs
+    WITH rivals AS (
+        SELECT number, started, retry, disturbed, status = 'crashed' AS crashed,
+            if(disturbed, lost_seconds / wall_seconds, 0) AS lost_share, min(number) OVER same_run AS same
+        FROM runs
         WHERE experiment = $name AND status NOT IN {INCOMPLETE} AND (position IS NOT NULL OR seed IS NOT NULL)
-        QUALIFY 1 < row_number() OVER (
-            PARTITION BY solver, version, instance, position,
-                if(position IS NULL, (seed, budget_seconds, budget_evaluations), NULL)
-            ORDER BY started, number
-        )
+        WINDOW same_run AS (PARTITION BY {_SAME_RUN}) QUALIFY count(*) OVER same_run > 1
+    ), within_retries AS (
+        SELECT *, 1 = row_number() OVER (
+            PARTITION BY same, retry ORDER BY disturbed, lost_share, started, number
+        ) AS chosen FROM rivals
+    ), across_retries AS (
+        SELECT *, coalesce(
+            min(retry) FILTER (chosen AND NOT crashed) OVER (PARTITION BY same), max(retry) OVER (PARTITION BY same)
+        ) AS counted_retry FROM within_retries
+    ), standings AS (
+        SELECT number, CASE
+            WHEN chosen AND retry = counted_retry THEN 'counted'
+            WHEN chosen AND retry < counted_retry THEN 'retried'
+            WHEN disturbed THEN 'disturbed'
+            ELSE 'duplicate' END AS among_rivals
+        FROM across_retries
     )
     SELECT runs.* REPLACE (
             coalesce(judgements.status, runs.status) AS status,
             coalesce(judgements.reason, runs.reason) AS reason,
             if(doubt = 'wrong', NULL, bound) AS bound
         ),
-        runs.status NOT IN {INCOMPLETE} AND number NOT IN (FROM duplicates) AS counted,
+        if(runs.status IN {INCOMPLETE}, 'incomplete', coalesce(among_rivals, 'counted')) AS standing,
+        standing = 'counted' AS counted,
         coalesce(doubt, 'none') AS doubt
-    FROM runs LEFT JOIN judgements USING (number) WHERE experiment = $name
+    FROM runs LEFT JOIN judgements USING (number) LEFT JOIN standings USING (number) WHERE experiment = $name
 )"""
-"""The runs of an experiment, each with its `doubt`. A query that uses it takes the arguments from `judging`.
+"""An experiment's runs, each with its `standing` and `doubt`. A query that uses it takes the arguments from `judging`.
 
-A run whose claim is wrong has no proof and no bound. Of runs that ended as data and duplicate one another, the earliest
-counts.
+A run whose claim is wrong has no proof and no bound. Of the complete attempts at one run, one is chosen for each
+`retry`, whatever its result: the earliest that was not disturbed, or else the one that lost the least share of its
+time. Of those, the first that did not crash counts, or else the last. So a retry only ever replaces a crash.
 """
 _VALID = f"experiment = $name AND status NOT IN {(*INCOMPLETE, 'invalid')}"
 _CLAIMING = f"{_VALID} AND (status IN {PROOFS} OR bound IS NOT NULL)"

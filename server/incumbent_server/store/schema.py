@@ -104,4 +104,15 @@ MIGRATIONS: list[str | Callable[[Session], None]] = [
     CREATE TABLE events (number BIGINT NOT NULL, seconds DOUBLE, evaluations BIGINT, objective DOUBLE, bound DOUBLE);
     """,
     _set_texts_apart,
+    """
+    -- With `cpu_clock`, the run's `budget_seconds` and `seconds`, and those of its events, are CPU time. `retry` counts
+    -- the crashes after which the run was asked for again. NULL is what was not measured, or does not apply.
+    ALTER TABLE runs ADD COLUMN cpu_clock BOOLEAN DEFAULT false;
+    ALTER TABLE runs ADD COLUMN retry BIGINT DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN wall_seconds DOUBLE;
+    ALTER TABLE runs ADD COLUMN lost_seconds DOUBLE;
+    ALTER TABLE runs ADD COLUMN disturbed BOOLEAN DEFAULT false;
+    ALTER TABLE runs ADD COLUMN pinned BOOLEAN;
+    ALTER TABLE runs ADD COLUMN warmed_up BOOLEAN;
+    """,
 ]

@@ -15,7 +15,7 @@ from incumbent_server.arrays import Flags, Floats, Groups, Ints
 from incumbent_server.store.claims import DOUBTS, Doubt
 from incumbent_server.store.database import Session
 from incumbent_server.store.experiments import Definition, definition
-from incumbent_server.store.judging import JUDGED_RUNS, judging
+from incumbent_server.store.judging import JUDGED_RUNS, STANDINGS, Standing, judging
 
 
 class Version(NamedTuple):
@@ -58,6 +58,7 @@ class RunColumns:
     position: Ints
     status: Ints
     doubt: Ints
+    standing: Ints
     counted: Flags
     late: Flags
     verified: Flags
@@ -85,6 +86,10 @@ class RunColumns:
 
     def are(self, doubt: Doubt) -> Flags:
         flags: Flags = self.doubt == DOUBTS.index(doubt)
+        return flags
+
+    def stand(self, standing: Standing) -> Flags:
+        flags: Flags = self.standing == STANDINGS.index(standing)
         return flags
 
     @property
@@ -172,7 +177,8 @@ def _load_attempts(session: Session, name: str, versions: list[Version], instanc
     runs = session.arrays(
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
             list_position({list(STATUSES)}, status) - 1 AS status,
-            list_position({list(DOUBTS)}, doubt) - 1 AS doubt, counted, late, events, verified,
+            list_position({list(DOUBTS)}, doubt) - 1 AS doubt,
+            list_position({list(STANDINGS)}, standing) - 1 AS standing, counted, late, events, verified,
             coalesce(c, 0) AS cpu, coalesce(starts_with(reason, $unread), false) AS unread,
             {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)

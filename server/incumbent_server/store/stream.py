@@ -11,8 +11,15 @@ import msgspec
 from incumbent_proto.seeds import seed_for
 
 
+class Protections(msgspec.Struct, frozen=True):
+    """As `pb.Protections`."""
+
+    warm_up: bool = False
+    pin: bool = False
+
+
 class Design(msgspec.Struct):
-    """As `pb.Design`, and stored as JSON."""
+    """As `pb.Design`, with the protections of the planned runs. It is stored as JSON."""
 
     seed: int = 1
     pool: list[str] = []
@@ -20,6 +27,7 @@ class Design(msgspec.Struct):
     runs: int = 0
     repeats: int = 0
     fixed: dict[str, str] = {}
+    protections: Protections = Protections()
 
     @property
     def size(self) -> int:

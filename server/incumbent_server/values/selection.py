@@ -199,7 +199,7 @@ def _tallies(snapshot: Snapshot, attempts: RunColumns, labels: dict[int, str]) -
         Tally.FALSE_CLAIM: counted & attempts.are("wrong") & ~attempts.have("invalid"),
         Tally.LATE: counted & attempts.late,
         Tally.UNREAD: counted & attempts.unread,
-        Tally.REPEATED_SEED: ~counted & ~attempts.have("running", "interrupted"),
+        Tally.REPEATED_SEED: attempts.stand("duplicate"),
         Tally.UNVERIFIED: counted & has_result & ~attempts.verified & has_verifier,
         Tally.RUNNING: attempts.have("running"),
     }
