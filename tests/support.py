@@ -37,12 +37,8 @@ def program(name):
 
 
 def unpack(packed, folder):
-    """The files of a tar file of our own. Python 3.11.2 has no filters for `extractall`, and 3.12 warns without one."""
     with tarfile.open(packed) as members:
-        for member in members:
-            if member.isfile():
-                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / member.name).write_bytes(members.extractfile(member).read())
+        members.extractall(folder)
 
 
 def wait_for(condition, seconds=30):

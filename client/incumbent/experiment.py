@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import index
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate
 
 from incumbent.asking import queries
 from incumbent.asking.answer import FORMATS_BY_SUFFIX, Answer
@@ -24,10 +24,8 @@ from incumbent_proto.text import brief
 if TYPE_CHECKING:
     from incumbent.bench import Bench
 
-P = ParamSpec("P")
 
-
-def _method(query: Callable[P, Any]) -> Callable[Concatenate[Experiment, P], Answer]:
+def _method[**P](query: Callable[P, Any]) -> Callable[Concatenate[Experiment, P], Answer]:
     """A method that asks a query. It has the query's name, docstring and options, for `help` and for editors."""
 
     def ask(self: Experiment, /, *args: P.args, **options: P.kwargs) -> Answer:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -11,7 +11,6 @@ from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.text import brief, storable
 
-M = TypeVar("M", bound=Message)
 Sense = Literal["min", "max"]
 
 SERVICE = pb.DESCRIPTOR.services_by_name["IncumbentService"]
@@ -75,7 +74,7 @@ def from_scalars(scalars: Mapping[str, pb.Scalar]) -> dict[str, Any]:
     return {name: from_scalar(scalars[name]) for name in sorted(scalars)}
 
 
-def fill(message: M, options: Mapping[str, Any]) -> M:
+def fill[M: Message](message: M, options: Mapping[str, Any]) -> M:
     """Set each option in the field of that name, in `message` or one of its groups of options. None is not set."""
     groups = [getattr(message, field.name) for field in message.DESCRIPTOR.fields if _is_group(field)]
     holders = {field.name: holder for holder in (*groups, message) for field in holder.DESCRIPTOR.fields}

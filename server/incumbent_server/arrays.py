@@ -66,7 +66,8 @@ def places_within(group: Ints, *keys: Ints | Floats) -> Ints:
 
 def spans(starts: Ints, sizes: Ints) -> Ints:
     """Return the indexes in the ranges with these starts and sizes, one range after the other."""
-    return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+    offsets: Ints = np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+    return np.arange(len(offsets)) + offsets
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import pkgutil
 import random
 import sys
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,8 @@ def module_of(reference: str) -> str:
 def check_call(function: Callable[..., Any], arguments: tuple[str, ...], params: Mapping[str, Any]) -> None:
     """Raise `ValueError` unless the function takes these positional arguments and parameters."""
     try:
-        inspect.signature(function).bind(*arguments, **params)
+        # An annotation may name what is imported only for a type checker.
+        inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*arguments, **params)
     except TypeError as error:
         call = ", ".join([*arguments, *(f"{name}=…" for name in params)])
         raise ValueError(f"cannot call {getattr(function, '__name__', 'it')}({call}): {error}") from None

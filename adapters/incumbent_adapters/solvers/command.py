@@ -65,7 +65,8 @@ class Command(CommandSolver):
             return f"{flag}={file.name if is_pinned else file_digest(file)}"
 
         files = [self._program, *map(_script_in, self._words[1:])]
-        return [list(map(without_path, self._words, files)), self.table.progress, sorted(self.table.ok_exit_codes)]
+        words = list(map(without_path, self._words, files, strict=True))
+        return [words, self.table.progress, sorted(self.table.ok_exit_codes)]
 
     def files(self) -> list[Path]:
         """Return the executable, the scripts and settings files among its arguments, and the files that those run."""

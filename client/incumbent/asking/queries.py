@@ -7,11 +7,10 @@ value. Methods for comparing and printing are not generated, since that would sl
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from incumbent_proto.errors import InputError, suggest
 
-T = TypeVar("T")
 Names = Sequence[str] | None
 """Several names, or one text."""
 
@@ -244,7 +243,7 @@ class Import:
     """Add the runs as further repeats, even where the store has other results under the same names."""
 
 
-def build(kind: Callable[..., T], /, *args: Any, **options: Any) -> T:
+def build[T](kind: Callable[..., T], /, *args: Any, **options: Any) -> T:
     """Make one of these classes from a caller's options, with a clear error for an option that it lacks."""
     known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     for name in options:

@@ -200,7 +200,8 @@ def _ranking(ranked: Floats, costs: Floats, values: Values, tests: list[PairTest
 
     means, direction, best_means = costs.mean(axis=0), values.direction, None
     if direction and not np.isnan(means).any():
-        best_means = BestMeans(int(means.argmin()), direction * means.min(), direction * costs.min(axis=1).mean())
+        single_best, virtual_best = float(means.min()), float(costs.min(axis=1).mean())
+        best_means = BestMeans(int(means.argmin()), direction * single_best, direction * virtual_best)
     return Ranking(
         instances=len(costs),
         mean_ranks=mean_ranks,

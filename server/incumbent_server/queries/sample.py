@@ -64,8 +64,9 @@ def _drawn(selection: RunSet, order: Ints, size: int, seed: int) -> Flags:
     Random keys are assigned in `order`, so that the draw does not depend on the order in which the runs were stored.
     """
     made = np.bincount(selection.solver)
-    if made.min() < size:
-        raise InputError(f"--size is {size:,}, but {selection.labels[made.argmin()]} has {count(made.min(), 'run')}")
+    fewest = int(made.min())
+    if fewest < size:
+        raise InputError(f"--size is {size:,}, but {selection.labels[made.argmin()]} has {count(fewest, 'run')}")
     rng, runs = np.random.default_rng(seed), selection.runs
     turn = rng.permutation(len(selection.snapshot.instances.names))[runs.instance]
     luck = np.empty(len(runs))

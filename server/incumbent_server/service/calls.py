@@ -8,14 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from incumbent_proto.errors import AccessError
 from incumbent_server.queries import catalogue
 from incumbent_server.store import Store
 from incumbent_server.store.tokens import ROLES, Holder
-
-T = TypeVar("T")
 
 ANYONE = "anyone"
 NEEDED_ROLE = {
@@ -59,7 +57,7 @@ class Calls:
             )
         return holder
 
-    async def query(self, token: str, function: Callable[..., T], *arguments: Any) -> T:
+    async def query[T](self, token: str, function: Callable[..., T], *arguments: Any) -> T:
         """Work in a thread. One token gets half of the threads at most, so its huge queries leave room for others."""
         share = self._shares[token]
         await share.acquire()

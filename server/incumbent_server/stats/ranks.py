@@ -37,7 +37,7 @@ def signed_rank_test(differences: Floats, noise: Floats) -> Evidence:
     observed = float(ranks[differences[nonzero] > 0].sum())
     least = 0.5 ** len(differences)
     if len(ranks) > EXACT_VALUES:
-        return _normal(observed - ranks.sum() / 2, variance=float(ranks @ ranks) / 4, least=least)
+        return _normal(observed - float(ranks.sum()) / 2, variance=float(ranks @ ranks) / 4, least=least)
     # Doubled midranks are whole numbers, so ways[s] can count the subsets of the ranks so far that sum to s.
     ways = np.zeros(round(2 * ranks.sum()) + 1)
     ways[0] = 1

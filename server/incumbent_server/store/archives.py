@@ -209,7 +209,7 @@ def _merge_texts(session: Session, path: Path) -> None:
     with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         for batch in file.iter_batches(16, columns=Texts._fields, use_threads=False):
             if any(batch[kind].null_count < len(batch) for kind in texts.KINDS):
-                rows = map(Texts, *(batch[name].to_pylist() for name in Texts._fields))
+                rows = map(Texts, *(batch[name].to_pylist() for name in Texts._fields), strict=True)
                 waiting += [row._replace(number=numbers[row.number]) for row in rows if row.number in numbers]
                 size += batch.nbytes
             if size > _TEXT_BYTES:

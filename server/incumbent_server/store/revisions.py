@@ -2,9 +2,6 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
 class Revisions:
@@ -32,7 +29,7 @@ class Revisions:
             self._of_experiments.update(dict.fromkeys(experiments, self.of_store))
 
 
-class RevisionCache(Generic[T]):
+class RevisionCache[T]:
     """Holds one revision for each of the keys that were used last, so a busy experiment cannot push the others out."""
 
     def __init__(self, size: int) -> None:

@@ -145,7 +145,8 @@ def _spanning_targets(cutter: Cutter, best: Floats, floor: float | None, *, as_d
     gaps = floored(gaps[np.isfinite(gaps)], floor)
     largest, smallest = 1.0, 1e-3
     if (gaps > 0).any():
-        largest, smallest = gaps.max(), max(gaps[gaps > 0].min(), gaps.max() / 1e16)
+        largest = float(gaps.max())
+        smallest = max(float(gaps[gaps > 0].min()), largest / 1e16)
     if (gaps <= 0).any():
         sizes = [*np.geomspace(largest, smallest, POINTS - 1).tolist(), 0]
     else:

@@ -5,7 +5,7 @@ A query declares a subclass of `Options`. Each of its fields is one option, or a
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields
-from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, get_args, get_origin
 
 import msgspec
 
@@ -38,16 +38,12 @@ class Options(Group):
     """Whether it has references of its own, so that of all normalisations only errors change it."""
 
 
-G = TypeVar("G", bound=Group)
-Q = TypeVar("Q", bound=Options)
-
-
 def read_by(parser: Callable[[Any, Given], Any], default: Any = None) -> Any:
     """Declares an option whose value `parser` makes from what was given for it, and from the other options."""
     return field(default=default, metadata={"parser": parser})
 
 
-def parse(kind: type[Q], given: Given) -> Q:
+def parse[Q: Options](kind: type[Q], given: Given) -> Q:
     """An option that the query does not take is refused."""
     taken = names_of(kind)
     for name in given:
@@ -84,7 +80,7 @@ def _names(kind: type[Group]) -> Iterator[str]:
             yield declared.name
 
 
-def _build(kind: type[G], given: Given) -> G:
+def _build[G: Group](kind: type[G], given: Given) -> G:
     values: dict[str, Any] = {}
     for declared in fields(kind):
         if group := _group_of(declared):

@@ -8,12 +8,11 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from incumbent_proto.text import printable
 from incumbent_server.present.answer import WordedAnswer
 
-T = TypeVar("T")
 Spec = dict[str, Any]
 Rows = list[dict[str, Any]]
 
@@ -85,7 +84,7 @@ def rows_of(answer: WordedAnswer, groups: Sequence[str] = (), **fields: str) -> 
     columns = {field: _cells(answer, name) for field, name in fields.items()}
     if groups:
         keys = zip(*(_cells(answer, name) for name in groups), strict=True)
-        columns["panel"] = [", ".join(map(_group_label, groups, key)) for key in keys]
+        columns["panel"] = [", ".join(map(_group_label, groups, key, strict=True)) for key in keys]
     else:
         columns["panel"] = [""] * len(answer.table)
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
@@ -115,7 +114,7 @@ def values_of(rows: Rows, *fields: str) -> list[float]:
     return [row[field] for row in rows for field in fields if row[field] is not None]
 
 
-def at_most(items: list[T], most: int) -> list[T]:
+def at_most[T](items: list[T], most: int) -> list[T]:
     """Thin out a list that is not empty, evenly."""
     return items[:: math.ceil(len(items) / most)]
 

@@ -14,7 +14,7 @@ def cities(seed: int, size: int) -> list[City]:
 
 
 def length(tour: list[City]) -> float:
-    return sum(map(math.dist, tour, tour[1:] + tour[:1]))
+    return sum(map(math.dist, tour, tour[1:] + tour[:1], strict=True))
 
 
 def climb(instance: list[City], run: Run, move: str) -> None:

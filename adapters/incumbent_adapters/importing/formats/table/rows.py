@@ -66,7 +66,8 @@ def long_rows(table: Table, uses: ColumnUses, reading: Reading) -> SolverRows:
     if "status" in roles:
         columns["status"] = _statuses(table, roles["status"], has_objective="objective" in roles)
     absent = [None] * len(table.lines)
-    rows = list(map(ResultRow, table.lines, *(columns.get(role, absent) for role in ResultRow._fields[1:])))
+    fields = [columns.get(role, absent) for role in ResultRow._fields[1:]]
+    rows = list(map(ResultRow, table.lines, *fields, strict=True))
     _resolve_failures(rows, reading)
     return SolverRows(uses.texts(table, "solver"), rows)
 
@@ -82,7 +83,7 @@ def wide_rows(table: Table, uses: ColumnUses, reading: Reading) -> list[SolverRo
     except InputError as error:
         raise InputError(f"{error}; name the columns that are not solvers with --features") from None
     return [
-        SolverRows([solver] * len(objectives), list(map(ResultRow, table.lines, objectives)))
+        SolverRows([solver] * len(objectives), list(map(ResultRow, table.lines, objectives, strict=True)))
         for solver, objectives in zip(solvers, columns, strict=True)
     ]
 

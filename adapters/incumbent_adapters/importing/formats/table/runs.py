@@ -48,7 +48,8 @@ def group_rows(
     seeds = [cell.removesuffix(".0") for cell in uses.texts(table, "seed")]
     runs: dict[RunKey, list[ResultRow]] = defaultdict(list)
     for solvers, rows in parts:
-        for key, row in zip(map(RunKey, solvers, versions, instances, numbers, seeds), rows, strict=True):
+        keys = map(RunKey, solvers, versions, instances, numbers, seeds, strict=True)
+        for key, row in zip(keys, rows, strict=True):
             measured = row.seconds if only_times else row.objective
             was_made = measured is not None or row.status not in (None, "solved")
             if was_made and not (key.solver and key.instance):
