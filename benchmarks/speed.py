@@ -313,6 +313,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("cases", nargs="*", help=", ".join(case.__name__ for case in CASES))
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Otherwise both sides would be timed compiling their sources.
     cases = [case for case in CASES if case.__name__ in arguments.cases or not arguments.cases]
     print(
         "| Work | Incumbent | Peer | Its figure | Ratio (range) | Target |\n| --- | ---: | --- | ---: | ---: | ---: |"

@@ -59,11 +59,13 @@ def mean_limits(values: Floats, resamples: int) -> Limits:
     # The same resamples serve values and their negatives, so that swapping two solvers mirrors the interval exactly.
     skew = 1 if float(np.sum(scaled**3)) >= 0 else -1
     statistics = np.sort(skew * studentised(*resample(skew * scaled, resamples))) if n > 2 else np.empty(0)
+    ascending = _ALLOWANCE * statistics
+    mirrored = -ascending[::-1]
 
     def limits(tail: float) -> tuple[float, float]:
         students = student_quantile(tail, n - 1)
-        below = critical_value(_ALLOWANCE * statistics, tail, students)
-        above = critical_value(-_ALLOWANCE * statistics[::-1], tail, students)
+        below = critical_value(ascending, tail, students)
+        above = critical_value(mirrored, tail, students)
         return mean - below * error, mean + above * error
 
     return limits

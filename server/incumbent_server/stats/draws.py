@@ -56,7 +56,6 @@ def _weights(n: int, rows: int, first_row: int) -> Ints:
 @cache
 def _quantiles_of_weights() -> Ints:
     """Looking up one of 256 quantiles, as a small whole number, is far faster than drawing from the distribution."""
-    from scipy.special import betaincinv
-
-    quantiles: Ints = np.ceil(65_535 * betaincinv(0.5, 1.5, (np.arange(256) + 0.5) / 256)).astype(np.uint16)
-    return quantiles
+    weights = np.arange(65_536) / 65_535
+    shares_below = 2 / np.pi * (np.arcsin(np.sqrt(weights)) + np.sqrt(weights * (1 - weights)))
+    return np.searchsorted(shares_below, (np.arange(256) + 0.5) / 256).astype(np.uint16)

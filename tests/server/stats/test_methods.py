@@ -12,7 +12,7 @@ from pytest import approx
 from scipy import stats
 
 from incumbent_server.arrays import Groups
-from incumbent_server.stats import bootstrap, describe, parametric, permutation, ranks, sequential
+from incumbent_server.stats import bootstrap, describe, draws, parametric, permutation, ranks, sequential
 from incumbent_server.stats.distributions import student_quantile
 from incumbent_server.stats.evidence import Effort, Paired, adjust
 from incumbent_server.stats.tails import of_flips, of_shuffles
@@ -272,3 +272,15 @@ def test_the_betting_interval_leaves_out_no_difference_just_when_the_test_reject
     assert (low < 0 < high) == (evidence.p("two-sided") > 0.05)
     if evidence.p("two-sided") < 1:
         assert min(map(abs, evidence.limits(evidence.p("two-sided") / 2))) == approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("df", [1, 1.5, 2, 3, 7.3, 19, 99, 200, 201, 10_000])
+def test_students_quantiles_are_scipys(df):
+    tails = [1e-12, *np.geomspace(1e-9, 0.1, 30).tolist(), 0.025, 0.3]
+    assert [student_quantile(tail, df) for tail in tails] == approx(stats.t.isf(tails, df), rel=1e-12)
+
+
+def test_resampled_weights_are_quantiles_of_the_beta_distribution():
+    (weights,) = draws.resampled_weights(100, 1000)
+    quantiles = stats.beta.ppf((np.arange(256) + 0.5) / 256, 0.5, 1.5)
+    assert np.unique(weights).tolist() == np.unique(np.ceil(65_535 * quantiles)).tolist()
