@@ -5,6 +5,7 @@ Fingerprints are stored in versions and checksums, so what is described here, an
 module follows its code. The two share `stored_name`.
 """
 
+import annotationlib
 import dis
 import hashlib
 import sys
@@ -21,6 +22,8 @@ Parts = list[Any] | str
 """The objects that a value is made of, or text that stands for all of it."""
 _BOOKKEEPING = ("_abc", "__dataclass", "__firstlineno", "__module__", "__slotnames__", "__doc__", "__orig")
 """Attributes of a class whose names start like this say nothing about what it does."""
+_DERIVED = ("__annotate_func__", "__annotations__", "__annotations_cache__", "__static_attributes__")
+"""Python's own notes on a class. Some vary with its line number, or with whether its annotations have been read."""
 
 
 def digest(value: object) -> str:
@@ -67,11 +70,21 @@ def _parts(value: Any) -> Parts:
         case FunctionType():
             return _function_parts(value)
         case type():
-            attributes = [(name, each) for name, each in vars(value).items() if not name.startswith(_BOOKKEEPING)]
-            return [value.__bases__, sorted(attributes)]
+            return _class_parts(value)
         case property() | staticmethod() | classmethod():
             return [getattr(value, "fget", None), getattr(value, "__func__", None)]
     return _object_parts(value)
+
+
+def _class_parts(kind: type) -> Parts:
+    attributes = [(name, each) for name, each in vars(kind).items() if not name.startswith(_BOOKKEEPING + _DERIVED)]
+    try:
+        annotations = annotationlib.get_annotations(kind)
+    except Exception:  # An annotation may name what is imported only for a type checker.
+        annotations = annotationlib.get_annotations(kind, format=annotationlib.Format.STRING)
+    if annotations:
+        attributes.append(("__annotations__", annotations))
+    return [kind.__bases__, sorted(attributes)]
 
 
 def _function_parts(function: FunctionType) -> Parts:
