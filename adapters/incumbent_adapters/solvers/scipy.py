@@ -2,6 +2,8 @@
 
 `method` is a global optimiser, such as `differential_evolution` (the default), or a method of `minimize`. Other
 parameters are its arguments or options. `restarts = false` lets it end when it has converged.
+
+`direct` and `shgo` would repeat themselves if they were restarted, so their own limits are lifted instead.
 """
 
 import inspect
@@ -15,6 +17,11 @@ from incumbent import Budget, Run
 from incumbent_adapters import PythonSolver, hook
 
 _GLOBAL = ("differential_evolution", "dual_annealing", "basinhopping", "direct", "shgo")
+_NO_LIMITS: dict[str, dict[str, Any]] = {
+    # DIRECT reserves memory for `maxfun` points at its start, so that limit cannot be boundless.
+    "direct": {"maxfun": 1_000_000, "maxiter": 1_000_000, "vol_tol": 0, "len_tol": 0},
+    "shgo": {"iters": 1_000_000},
+}
 
 
 class _Started(BaseException):
@@ -27,6 +34,11 @@ class SciPy(PythonSolver):
 
     def version(self) -> str:
         return version("scipy")
+
+    def identity(self) -> object:
+        """Runs with lifted limits must not be pooled with stored runs that ended at SciPy's own."""
+        lifted = _lifted_limits(self.table.params)
+        return [self.name, lifted] if lifted else self.name
 
     def check(self, params: Mapping[str, Any], budget: Budget) -> None:
         import numpy as np
@@ -45,9 +57,18 @@ class SciPy(PythonSolver):
 
         function = run.wrap(instance, solution=True)
         rng = np.random.default_rng(run.seed)
-        _optimise(function, instance.bounds, rng, **params)
-        while restarts and params.get("method") not in ("direct", "shgo"):  # Those would do the same again.
+        lifted = _lifted_limits(params | {"restarts": restarts})
+        _optimise(function, instance.bounds, rng, **params, **lifted)
+        while restarts and params.get("method") not in _NO_LIMITS:
             _optimise(function, instance.bounds, rng, **params)
+
+
+def _lifted_limits(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that keep a method going. A limit that the user has set stays."""
+    if not params.get("restarts", True):
+        return {}
+    limits = _NO_LIMITS.get(params.get("method", ""), {})
+    return {name: value for name, value in limits.items() if name not in params}
 
 
 def _optimise(

@@ -53,6 +53,20 @@ def test_every_adapter_conforms(project, adapter, problem, params, randomised):
     check_solver(adapters([adapter])[adapter], {"problem": problem, **source}, budget, randomised=randomised)
 
 
+@pytest.mark.parametrize("method", ["direct", "shgo"])
+def test_scipys_deterministic_methods_spend_the_budget_unless_told_not_to(bench, name, method):
+    solvers = {
+        "whole": {"adapter": "scipy", "params": {"method": method}},
+        "once": {"adapter": "scipy", "params": {"method": method, "restarts": False}},
+        "limited": {"adapter": "scipy", "params": {"method": method, "maxiter" if method == "direct" else "iters": 2}},
+    }
+    instances = {"problem": "bbob", "params": {"function": 1, "dimension": 3}}
+    experiment = bench.run({"name": name, "instances": instances, "budget": {"evaluations": 3000}, "solvers": solvers})
+    spent = {run["solver"]: run["evaluations"] for run in experiment.runs().rows}
+    assert spent["whole"] == 3000
+    assert 0 < spent["once"] < 3000 and 0 < spent["limited"] < 3000
+
+
 @pytest.mark.parametrize(
     ("body", "fault"),
     [
