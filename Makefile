@@ -1,4 +1,4 @@
-# Needs only Python 3.11+, pip and make: uv is fetched into .tools if it is missing.
+# Needs only Python, pip and make: uv is fetched into .tools if it is missing, and finds or fetches the right Python.
 UV ?= $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 RUN := $(UV) run --frozen
 STUBS ?= proto
@@ -30,5 +30,6 @@ benchmark: | $(UV)
 .PHONY: uv
 uv:
 
+# In this folder, pyenv would refuse to start any Python but the one in .python-version, which uv may have yet to fetch.
 .tools/bin/uv:
-	python3 -m pip install --quiet --target .tools uv
+	cd / && python3 -m pip install --quiet --target "$(CURDIR)/.tools" uv

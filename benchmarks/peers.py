@@ -1,10 +1,11 @@
 # /// script
-# requires-python = "==3.11.*"
+# requires-python = "==3.14.*"
 # dependencies = [
 #     "ioh==0.4.2", "iohinspector==0.0.8", "optuna>=5.1,<6", "grpcio", "protobuf", "rebench>=1.4,<2",
-#     "rliable==1.2.0", "pandas<3", "scipy>=1.17,<1.18",
+#     "rliable==1.2.0", "pandas<3", "scipy>=1.18,<1.19",
 # ]
 # ///
+# rliable needs a version of arch that fails with pandas 3, and earlier pandas has no build for Python 3.15.
 """The peers' side of speed.py, in an environment of their own: peers.py CASE FOLDER prints figures and an answer."""
 
 import json
