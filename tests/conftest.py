@@ -31,6 +31,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    os.environ["PYTHONPATH"] = str(ROOT / "tests" / "undisturbed")
     for name in ("INCUMBENT_STORE", "INCUMBENT_TOKEN"):
         os.environ.pop(name, None)
 

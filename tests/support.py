@@ -126,10 +126,10 @@ class Project:
         self.write("solver.sh", f"#!/bin/sh\n{dedent(text)}", executable=True)
         return self.experiment(f"[solvers.s]\ncommand = './solver.sh {arguments}'", **options)
 
-    def function(self, body, **options):
-        """An experiment whose one solver is the function `solve`."""
+    def function(self, body, keys="", **options):
+        """An experiment whose one solver is the function `solve`, with further keys of its table."""
         self.write("solver.py", body)
-        return self.experiment('[solvers.s]\npython = "solver:solve"', **options)
+        return self.experiment(f'[solvers.s]\npython = "solver:solve"\n{keys}', **options)
 
     def start(self, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -82,7 +82,7 @@ def test_the_guide_to_a_setting(follow, project, tmp_path_factory):
         [uv, "pip", "install", "--quiet", "--python", sys.executable, "--no-deps", "--target", extra, "highspy"],
         check=True,
     )
-    project.environment["PYTHONPATH"] = str(extra)
+    project.environment["PYTHONPATH"] += f"{os.pathsep}{extra}"
     for seed in range(3):
         project.write(f"models/{seed}.lp", MipProblem().generate(seed, items=14).data.source)
     assert "[anytime-valid]" in follow("docs/guides/setting.md")

@@ -195,7 +195,7 @@ def solve(instance, run):
 
 @pytest.mark.parametrize("runner_too", [False, True])
 def test_nothing_of_a_killed_supervisor_stays(project, temporary, runner_too):
-    project.function(POOL, budget="seconds = 99")
+    project.function(POOL, "warm_up = false", budget="seconds = 99")
     pids = project.write("pids", "")
     with project.start("run", "experiment.toml", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as runner:
         wait_for(lambda: len(pids.read_text().split()) == 2)

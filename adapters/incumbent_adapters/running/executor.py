@@ -105,6 +105,6 @@ class LocalSlots:
         if is_stuck and not self._has_told_of_waiting:
             self._has_told_of_waiting = True
             print(
-                "Another runner has this machine's cores, so the two take turns. --no-pin does not wait.",
+                "Waiting for cores that another runner has; --no-pin shares them instead.",
                 file=sys.stderr,
             )

@@ -74,7 +74,7 @@ def test_a_paused_server_does_not_hold_up_the_solver(project, own_store):
                 run.report(-n)
             pathlib.Path("done").write_text(str(time.perf_counter() - start))
         """
-    project.function(body, budget="seconds = 60")
+    project.function(body, "warm_up = false", budget="seconds = 60")
     with project.start("run", "experiment.toml") as runner:
         pids(project, 1)
         server = psutil.Process(server_pid(own_store))
@@ -152,7 +152,8 @@ def test_other_results_after_the_budget_do_not_count(project, script, objective)
 def test_killing_the_runner_leaves_no_process(project, python):
     script = "setsid sleep 99 &\necho $$ $! $PPID >> pids\nsleep 99"
     if python:
-        project.function(f"import os\ndef solve(instance, run):\n    os.system({script!r})", budget="seconds = 99")
+        body = f"import os\ndef solve(instance, run):\n    os.system({script!r})"
+        project.function(body, budget="seconds = 99")
     else:
         project.script(script, budget="seconds = 99")
     with project.start("run", "experiment.toml") as runner:

@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import signal
 import struct
 import termios
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,6 @@ from incumbent_adapters.experiment.pool import LoadedInstance
 from incumbent_adapters.plugins import CommandSolver, NoSolutionError, Problem, Progress
 from incumbent_adapters.running.supervisor.command_line import FileToWrite, fill_in, instance_file, placeholders_in
 from incumbent_adapters.running.supervisor.output import SolverOutput
-from incumbent_adapters.running.supervisor.pinning import inheriting
 from incumbent_adapters.running.supervisor.referee import Limit, Referee
 from incumbent_adapters.running.supervisor.solver_process import LaunchError, Testimony
 from incumbent_adapters.running.supervisor.tree import ProcessTree
@@ -76,13 +74,11 @@ class CommandProcess:
 
     def launch(self) -> SolverOutput:
         try:
-            with inheriting(self._cores):
-                self._tree.first, streams = _spawn(self._arguments)
+            return _spawn(self._arguments, self._tree, self._cores)
         except (OSError, ValueError) as error:
             if getattr(error, "errno", None) in _FAULTS_OF_THE_MACHINE:
                 raise
             raise LaunchError(error) from None
-        return SolverOutput(streams)
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
         if lines:
@@ -167,22 +163,13 @@ def _on_disk(file: Path | FileToWrite, folder: Path) -> Path:
     return path
 
 
-def _spawn(arguments: list[str]) -> tuple[int, list[int]]:
-    """Return the id of a new process, and its output. That is a terminal, as programs hold back what goes to a pipe."""
+def _spawn(arguments: list[str], tree: ProcessTree, cores: frozenset[int]) -> SolverOutput:
+    """Start a command whose output is a terminal, because programs hold back what they print to a pipe."""
     terminal, their_terminal = os.openpty()
     errors, their_errors = os.pipe()
     try:
         _pass_output_unchanged(their_terminal)
-        actions = [
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            # Opened by name, it becomes the controlling terminal, which hangs up if the supervisor is killed.
-            (os.POSIX_SPAWN_OPEN, 1, os.ttyname(their_terminal), os.O_RDWR, 0),
-            (os.POSIX_SPAWN_DUP2, their_errors, 2),
-        ]
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        pid = os.posix_spawnp(
-            arguments[0], arguments, os.environb, file_actions=actions, setsid=True, setsigdef=ignored_by_python
-        )
+        tree.start(arguments, cores, output=their_terminal, errors=their_errors)
     except BaseException:
         os.close(terminal)
         os.close(errors)
@@ -190,7 +177,7 @@ def _spawn(arguments: list[str]) -> tuple[int, list[int]]:
     finally:
         os.close(their_terminal)
         os.close(their_errors)
-    return pid, [terminal, errors]
+    return SolverOutput([terminal, errors])
 
 
 def _pass_output_unchanged(terminal: int) -> None:

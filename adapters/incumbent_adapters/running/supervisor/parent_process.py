@@ -11,7 +11,6 @@ from typing import Any
 from incumbent_adapters.running.parent.orders import Preparation, Prepared, RunRequest
 from incumbent_adapters.running.supervisor.memory import MemoryGauge, memory_fault
 from incumbent_adapters.running.supervisor.output import SolverOutput
-from incumbent_adapters.running.supervisor.pinning import inheriting
 from incumbent_adapters.running.supervisor.tree import ProcessTree
 from incumbent_proto.errors import Error
 
@@ -35,16 +34,19 @@ class ParentProcess:
         self.can_fork = False
         theirs = [their_orders.fileno(), their_line.fileno()]
         tree.begin()
-        with their_orders, their_line, open(their_output, "wb"), inheriting(cores):  # noqa: PTH123
-            for descriptor in theirs:
-                os.set_inheritable(descriptor, True)
-            self.pid = tree.first = os.posix_spawn(
-                sys.executable,
+        try:
+            self.pid = tree.start(
                 [sys.executable, "-P", "-u", "-m", "incumbent_adapters.running.parent", *map(str, theirs)],
-                _ENVIRONMENT,
-                file_actions=[(os.POSIX_SPAWN_DUP2, their_output, 1), (os.POSIX_SPAWN_DUP2, their_output, 2)],
-                setsid=True,
+                cores,
+                output=their_output,
+                errors=their_output,
+                descriptors=theirs,
+                environment=_ENVIRONMENT,
             )
+        finally:
+            their_orders.close()
+            their_line.close()
+            os.close(their_output)
 
     def prepare(self, preparation: Preparation, memory: int | None) -> Prepared:
         """Wait until it has imported its solver and warmed it up, within so many bytes."""
@@ -58,10 +60,11 @@ class ParentProcess:
         if self.can_fork:
             self._tree.begin()
         self._send(self._orders, None)
-        self._tree.first = self._receive(self._line)
+        pid: int = self._receive(self._line)
+        self._tree.follow(pid)
         if cores and self.can_fork:
             with suppress(ProcessLookupError):
-                os.sched_setaffinity(self._tree.first, cores)
+                os.sched_setaffinity(pid, cores)
         self._send(self._line, request)
         self._receive(self._line)
 

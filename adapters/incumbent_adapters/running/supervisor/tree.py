@@ -1,11 +1,13 @@
 """Follows the whole tree of a solver's processes, and leaves nothing of it behind."""
 
+import fcntl
 import os
 import selectors
 import signal
+import subprocess
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -31,6 +33,20 @@ def _readable(descriptors: list[int], seconds: float) -> list[int]:
         return [key.fd for key, _ in selector.select(min(max(seconds, 0), _LONGEST_WAIT))]
 
 
+@contextmanager
+def _running_on(cores: frozenset[int]) -> Iterator[None]:
+    """A process that is started inside the block runs on these cores, if there are any, from its first instruction."""
+    if not cores:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
 class ProcessTree:
     """The descendants of this process that belong to the present run. It adopts those that their parents abandon."""
 
@@ -42,6 +58,9 @@ class ProcessTree:
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._lifeline, _ = os.pipe()
+        """The other end closes when this process ends, however it ends. The kernel then signals this end's owner."""
+        fcntl.fcntl(self._lifeline, fcntl.F_SETFL, os.O_ASYNC)
         self.begin()
 
     def begin(self) -> None:
@@ -60,6 +79,37 @@ class ProcessTree:
         """The last CPU time that was seen of each process, without its children."""
         self._cpu_reaped = 0.0
         self._cpu_seconds = 0.0
+
+    def start(
+        self,
+        arguments: list[str],
+        cores: frozenset[int],
+        *,
+        output: int,
+        errors: int,
+        descriptors: Iterable[int] = (),
+        environment: dict[str, str] | None = None,
+    ) -> int:
+        """Start the first process, in a session of its own and on these cores, and return its id."""
+        with _running_on(cores):
+            process = subprocess.Popen(
+                arguments,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                pass_fds=[self._lifeline, *descriptors],
+                env=environment,
+                start_new_session=True,
+            )
+        process.returncode = 0  # The tree collects the process, so `subprocess` must not.
+        self.follow(process.pid)
+        return process.pid
+
+    def follow(self, pid: int) -> None:
+        """Take a child that leads a session as the first process. Its group ends if the supervisor is killed."""
+        self.first = pid
+        with suppress(OSError):
+            fcntl.fcntl(self._lifeline, fcntl.F_SETOWN, -pid)
 
     def wait(self, streams: Iterable[int], seconds: float) -> list[int]:
         """Wait until a stream can be read, a process has ended or the time is up, and return the readable streams."""
