@@ -1,5 +1,6 @@
 """Builds the command line, and turns errors into a message and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -64,6 +65,7 @@ def build() -> App:
 
 
 def main() -> NoReturn:
+    gc.freeze()  # What has been imported stays, so no collection need go through it, not even those at exit.
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", aside=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

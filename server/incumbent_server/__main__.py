@@ -1,6 +1,7 @@
 """Runs the server. `incumbent serve` and embedded stores both start here."""
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
@@ -31,8 +32,11 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Queries run side by side, and idle BLAS threads spin.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own pool keeps what it has freed.
+    gc.disable()  # Imports make many objects and no garbage.
     from incumbent_server.service import host
 
+    gc.freeze()
+    gc.enable()
     host.main(host.HostOptions(**vars(arguments)))
 
 
