@@ -68,6 +68,7 @@ def test_a_query_to_a_frozen_server_ends_with_an_error(serve, own_store, served,
     server = serve()
     with incumbent.connect(server.address if served else own_store, token=server.token(), patience=1) as bench:
         exp = record(bench.experiment("e", sense="min"), {"s": [1]})
+        bench.flush(30)
         exp.status()
         server.process.send_signal(signal.SIGSTOP)
         try:

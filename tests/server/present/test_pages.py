@@ -144,6 +144,7 @@ def page():
         "--disable-quic",
         "--no-first-run",
     ]
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=[*quiet, "--no-proxy-server"])
         opened, faults = browser.new_page(), []
@@ -188,8 +189,8 @@ def test_the_dashboard_signs_in_changes_the_cut_and_follows_a_running_experiment
 
         with exp.record("a", "i0", budget="1s") as run:
             run.report(7, solution=NAMES[1])
-            expect(page.locator("#running")).to_contain_text("lab", timeout=30_000)
-        expect(page.locator("#status")).to_contain_text("17 runs", timeout=30_000)
+            expect(page.locator("#running")).to_contain_text("lab")
+        expect(page.locator("#status")).to_contain_text("17 runs")
         page.get_by_role("link", name=run.id[:8]).click()
         expect(page.locator("pre")).to_have_text(NAMES[1])
         expect(page.locator("#trace svg")).to_be_visible()

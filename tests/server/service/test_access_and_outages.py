@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -217,16 +218,21 @@ def test_what_was_set_aside_can_be_sent_again(own_store, project):
 
 def test_when_the_disk_is_full_results_wait_and_the_store_opens_afterwards(own_store):
     """A limit on the size of the server's files makes its writes fail as on a full disk."""
+
+    def is_told_the_cause():
+        with pytest.raises(incumbent.DeliveryError) as raised:
+            bench.flush()
+        return re.search("the store cannot.*File too large", str(raised.value))
+
     with incumbent.connect(own_store, patience=1) as bench:
         exp = record(bench.experiment("e", sense="min"), {"s": [1]})
-        bench.flush()
+        bench.flush(30)
         server = psutil.Process(server_pid(own_store))
         server.rlimit(resource.RLIMIT_FSIZE, (1 << 16, resource.RLIM_INFINITY))
         with exp.record("s", "long") as run:
             for n in range(300_000):
                 run.report(-n / 7)
-        with pytest.raises(incumbent.DeliveryError, match=r"the store cannot.*File too large"):
-            bench.flush()
+        wait_for(is_told_the_cause)  # A slow server may need more than one second to get as far as writing.
         server.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         bench.flush(30)
         stop_server(own_store)
