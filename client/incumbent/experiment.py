@@ -44,7 +44,7 @@ class Experiment:
     """Get one from `Bench.experiment` or `Bench.run`. Worker processes, forked or sent a copy, can record into it."""
 
     name: str
-    _bench: Bench | None
+    _bench: "Bench | None"  # noqa: UP037 (unquoted, `inspect.signature` would fail)
     """None in a copy that was sent to another process."""
     _journal: Journal
     _sense: pb.Sense

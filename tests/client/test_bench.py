@@ -1,9 +1,11 @@
+import inspect
 import subprocess
 import sys
 
 import pytest
 
 import incumbent
+import incumbent_adapters
 from support import column
 
 
@@ -38,3 +40,8 @@ def test_errors_are_typed_and_name_the_way_out(bench, exp, call, error, text):
 def test_importing_the_client_is_light():
     script = "import incumbent, sys; print({'grpc', 'pyarrow', 'numpy', 'duckdb'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"
+
+
+@pytest.mark.parametrize(("kind", "first"), [(incumbent.Experiment, "name"), (incumbent_adapters.Solver, "table")])
+def test_classes_that_name_a_type_only_for_checkers_have_a_signature(kind, first):
+    assert next(iter(inspect.signature(kind).parameters)) == first

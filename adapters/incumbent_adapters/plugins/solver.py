@@ -33,7 +33,7 @@ class Solver(Plugin):
     problems: ClassVar[tuple[str, ...]] = ()
     """The problems that it takes. Empty means any instance."""
 
-    def __init__(self, table: SolverTable) -> None:
+    def __init__(self, table: "SolverTable") -> None:  # noqa: UP037 (unquoted, `inspect.signature` would fail)
         self.table = table
 
     def check(self, params: Mapping[str, Any], budget: Budget) -> None:

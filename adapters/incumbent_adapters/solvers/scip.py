@@ -12,7 +12,7 @@ from incumbent_adapters.problems.mip import SWITCH, Mip, portable
 class Scip(PythonSolver):
     name = "scip"
     problems = ("mip",)
-    install = "pip install 'pyscipopt>=6.3'"
+    install = "pip install 'pyscipopt>=6.4'"
 
     def version(self) -> str:
         return version("pyscipopt")
