@@ -42,7 +42,7 @@ class Solver(Plugin):
     def need_seconds(self, budget: Budget) -> None:
         """Raise `ValueError` unless the budget has a time limit."""
         if budget.seconds is None:
-            raise ValueError(f"{self.name} counts no evaluations, so it needs budget.seconds")
+            raise ValueError(f"{self.name} counts no evaluations, so it needs budget.seconds or cpu_seconds")
 
     def only(self, params: Mapping[str, Any], known: Iterable[str]) -> None:
         """Raise `ValueError` unless every parameter is a known one."""

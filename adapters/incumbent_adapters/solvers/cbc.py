@@ -61,7 +61,8 @@ class Cbc(CommandSolver):
         self._says_infeasible = False
         self._says_unbounded = False
         self._has_closed_gap = False
-        own = ["-timeMode", "elapsed", "-seconds", "{seconds}", "-randomSeed", "{seed}", "-randomCbcSeed", "{seed}"]
+        clock = "cpu" if budget.cpu_clock else "elapsed"
+        own = ["-timeMode", clock, "-seconds", "{seconds}", "-randomSeed", "{seed}", "-randomCbcSeed", "{seed}"]
         if budget.threads > 1:
             own += ["-threads", "{threads}"]
         given = [word for name, value in params.items() for word in (f"-{name}", str(value))]

@@ -10,6 +10,7 @@ from incumbent_adapters import PythonSolver, hook
 from incumbent_adapters.problems.jobshop import JobShop
 from incumbent_adapters.problems.maxsat import Formula
 from incumbent_adapters.problems.tsp import Tsp
+from incumbent_adapters.solvers.time_limit import stopping_at_cpu_limit, wall_limit
 
 Decoder = Callable[[Callable[[Any], int]], tuple[float, Any]]
 """From the values of the variables to the true objective and the solution."""
@@ -45,11 +46,12 @@ class CpSat(PythonSolver):
                 if run.reached_target():
                     self.stop_search()
 
-        own = {"random_seed": run.seed, "num_workers": run.budget.threads, "max_time_in_seconds": run.seconds_left()}
+        own = {"random_seed": run.seed, "num_workers": run.budget.threads, "max_time_in_seconds": wall_limit(run)}
         own["permute_variable_randomly"] = True  # With one worker, the seed alone changes little.
         _configure(solver.parameters, own | params)
         solver.best_bound_callback = lambda bound: run.report(bound=bound)
-        status = solver.solve(model, Listener())
+        with stopping_at_cpu_limit(run, solver.stop_search):
+            status = solver.solve(model, Listener())
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(solver.solution_info())
         if status == cp_model.OPTIMAL:

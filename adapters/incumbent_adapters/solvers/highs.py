@@ -7,6 +7,7 @@ from typing import Any
 from incumbent import Budget, Run
 from incumbent_adapters import PythonSolver, hook
 from incumbent_adapters.problems.mip import Mip
+from incumbent_adapters.solvers.time_limit import wall_limit
 
 
 class Highs(PythonSolver):
@@ -38,7 +39,7 @@ class Highs(PythonSolver):
 
         highs = instance.highs()
         _configure(
-            highs, {"random_seed": run.seed, "threads": run.budget.threads, "time_limit": run.seconds_left(), **params}
+            highs, {"random_seed": run.seed, "threads": run.budget.threads, "time_limit": wall_limit(run), **params}
         )
         highs.cbMipImprovingSolution.subscribe(improved)
         highs.cbMipInterrupt.subscribe(paused)
@@ -70,7 +71,7 @@ def _unbounded_or_infeasible(highs: Any, run: Run) -> str:
     highs.clearCallbacks()
     columns = highs.getNumCol()
     highs.changeColsCost(columns, range(columns), [0.0] * columns)
-    _configure(highs, {"time_limit": run.seconds_left()})
+    _configure(highs, {"time_limit": wall_limit(run)})
     highs.run()
     return "kUnbounded" if highs.getInfo().primal_solution_status == 2 else str(highs.getModelStatus().name)
 

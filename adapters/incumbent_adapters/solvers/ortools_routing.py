@@ -14,6 +14,7 @@ from incumbent_adapters import PythonSolver, hook
 from incumbent_adapters.problems.cvrp import Cvrp
 from incumbent_adapters.problems.tsp import Tsp
 from incumbent_adapters.solvers.routes import report_routes, scaled
+from incumbent_adapters.solvers.time_limit import wall_limit
 
 
 class Routing(PythonSolver):
@@ -56,12 +57,12 @@ class Routing(PythonSolver):
                     with suppress(ValueError):  # A tour that lacks a fixed edge is no solution.
                         instance.check(tour)
                         run.report(instance.length(tour), solution=tour)
-            if run.reached_target():
+            if run.should_stop():
                 model.solver().FinishCurrentSearch()
 
         model.AddAtSolutionCallback(found)
         settings = _settings(params)
-        settings.time_limit.FromMicroseconds(int(run.seconds_left() * 1e6))
+        settings.time_limit.FromMicroseconds(int(wall_limit(run) * 1e6))
         model.SolveWithParameters(settings)
 
 

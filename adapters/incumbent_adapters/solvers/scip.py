@@ -7,6 +7,7 @@ from typing import Any
 from incumbent import Budget, Run
 from incumbent_adapters import PythonSolver, hook
 from incumbent_adapters.problems.mip import SWITCH, Mip, portable
+from incumbent_adapters.solvers.time_limit import stopping_at_cpu_limit, wall_limit
 
 
 class Scip(PythonSolver):
@@ -55,7 +56,8 @@ class Scip(PythonSolver):
 
         model.attachEventHandlerCallback(heard, [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.DUALBOUNDIMPROVED])
         model.setParams(_settings_for(run) | params)
-        model.optimizeNogil()
+        with stopping_at_cpu_limit(run, model.interruptSolve):
+            model.optimizeNogil()
         status = model.getStatus()
         if status == "inforunbd":
             listening = False
@@ -73,8 +75,9 @@ def _unbounded_or_infeasible(model: Any, run: Run) -> str:
     """Solve the model without its objective, in the time that is left. If it has any solution, it is unbounded."""
     model.freeTransform()
     model.setObjective(0)
-    model.setParam("limits/time", run.seconds_left())
-    model.optimizeNogil()
+    model.setParam("limits/time", wall_limit(run))
+    with stopping_at_cpu_limit(run, model.interruptSolve):
+        model.optimizeNogil()
     return "unbounded" if model.getNSols() else str(model.getStatus())
 
 
@@ -83,7 +86,7 @@ def _settings_for(run: Run) -> dict[str, Any]:
         "randomization/randomseedshift": run.seed,
         "randomization/permutationseed": run.seed,
         "randomization/permutevars": True,
-        "limits/time": run.seconds_left(),
+        "limits/time": wall_limit(run),
         "lp/threads": run.budget.threads,
     }
 
