@@ -8,6 +8,7 @@ It prints each breach with its seed, and exits with 1 if there is any. The tests
 import argparse
 import math
 import os
+import re
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -341,7 +342,32 @@ def nothing_vanishes(store, seed):
         yield "trial runs are left out without a word"
 
 
-LAWS = [dominance, mirror, one_number, evidence, claims, no_gain_from_failing, nothing_vanishes]
+def fair_clock(store, seed):
+    """CPU traces give the same figures, in their own words. A disturbed run changes none, but no gate trusts it."""
+    study = generate(seed, dominated=True, is_tidy=True)
+    on_wall = store(study)
+    on_cpu = store(replace(study, runs=[run._replace(cpu_clock=True) for run in study.runs]))
+    first, *others = study.runs
+    disturbed = store(replace(study, runs=[first._replace(disturbed=True), *others]))
+    options, asked = questions(seed)
+    for rpc, given in asked:
+        answer = on_wall.ask(rpc, **given)
+        if not standings(answer):
+            continue
+        of_cpu, of_disturbed = on_cpu.ask(rpc, **given), disturbed.ask(rpc, **given)
+        if not standings(answer) == standings(of_cpu) == standings(of_disturbed):
+            yield f"how the runs were timed changes {rpc} {given}"
+        words = f"{of_cpu.headline} {of_cpu.method}"
+        if "CPU seconds" not in words or re.search(r"(?<!CPU )\bseconds|\d s\b", words):
+            yield f"{rpc} {given} does not say CPU seconds: {words}"
+        if "disturbed" not in of_disturbed.headline:
+            yield f"{rpc} {given} does not name a disturbed run: {of_disturbed.headline}"
+    for gate in GATES:
+        if disturbed.ask("Compare", a=BEST, b=first.solver, require=gate, margin="1%", **options):
+            yield f"{gate} judges a disturbed run under {options}"
+
+
+LAWS = [dominance, mirror, one_number, evidence, claims, no_gain_from_failing, nothing_vanishes, fair_clock]
 
 
 def breaches(laws, seeds):

@@ -30,9 +30,11 @@ def snapshot(values, *, racing=False, budget=np.nan):
         repeat=repeat + 1,
         counted=~no,
         position=instance + 1 if racing else zeros,
-        **dict.fromkeys(("status", "doubt", "standing", "events", "cpu"), zeros),
-        **dict.fromkeys(("late", "verified", "unread"), no),
-        **dict.fromkeys(("bound", "evaluations", "budget_evaluations"), absent),
+        **dict.fromkeys(("status", "doubt", "standing", "events", "cpu", "pinned", "warmed_up"), zeros),
+        **dict.fromkeys(
+            ("late", "verified", "unread", "cpu_clock", "crashed_before", "disturbed", "loss_unmeasured"), no
+        ),
+        **dict.fromkeys(("bound", "evaluations", "budget_evaluations", "cpu_seconds"), absent),
         **dict.fromkeys(("seconds", "budget_seconds"), np.full(n, budget)),
         objective=np.where(np.isinf(objective), np.nan, objective),
     )

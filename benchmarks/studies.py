@@ -37,6 +37,8 @@ class Run(NamedTuple):
     budget: float = BUDGET
     status: int = pb.RUN_STATUS_FINISHED
     verified: bool = False
+    cpu_clock: bool = False
+    disturbed: bool = False
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,9 @@ def _stored(store, name, study):
         end = pb.End(
             events=len(run.events), status=run.status, verified=run.verified, seconds=run.budget, evaluations=10_000
         )
+        start.cpu_clock = run.cpu_clock
+        if run.disturbed:
+            end.MergeFrom(pb.End(disturbed=True, wall_seconds=run.budget, lost_seconds=run.budget / 2))
         batch.reports.add(run=f"{name}-{number}", start=start, events=events, end=end)
     assert not store.record(batch, batch.ByteSize(), "").result().refusals
     return Stored(store, name)

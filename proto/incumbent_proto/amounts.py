@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from incumbent_proto.errors import InputError
 
-Clock = Literal["seconds", "evaluations"]
+Clock = Literal["seconds", "cpu", "evaluations"]
+CLOCK_UNITS: dict[Clock, str] = {"seconds": "seconds", "cpu": "CPU seconds", "evaluations": "evaluations"}
+"""What each clock counts, in words."""
 
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _EVALUATIONS = ("eval", "evaluation", "fe")
@@ -24,6 +26,8 @@ class Amount(NamedTuple):
             return f"{100 * self.number:g}% of the budget"
         if self.unit == "seconds":
             return f"{self.number:g} s"
+        if self.unit == "cpu":
+            return "1 CPU second" if self.number == 1 else f"{self.number:g} CPU seconds"
         return "1 evaluation" if round(self.number) == 1 else f"{self.number:,.0f} evaluations"
 
 
@@ -69,12 +73,13 @@ def parse_amount(text: str, clock: Clock | None = None) -> Amount:
     number, unit = _number_and_unit(text)
     if unit is not None and number >= 0:
         singular = unit if unit in ("s", "ms") else unit.removesuffix("s")
+        time: Clock = "cpu" if clock == "cpu" else "seconds"
         if unit == "%":
             return Amount(number / 100, "share")
         if singular == "ms":
-            return Amount(number / 1000, "seconds")  # Multiplying by 0.001 would round twice.
+            return Amount(number / 1000, time)  # Multiplying by 0.001 would round twice.
         if singular in _SECONDS:
-            return Amount(number * _SECONDS[singular], "seconds")
+            return Amount(number * _SECONDS[singular], time)
         if singular in _EVALUATIONS:
             return Amount(number, "evaluations")
         if not unit and clock:

@@ -32,8 +32,8 @@ class MeasureOptions:
     """The time needed to get there: 930, 1%, +1e-8 or optimal."""
     area: str | None = None
     """An area under the whole curve, like primal (the primal integral) or aocc (over the convergence curve)."""
-    clock: Literal["seconds", "evaluations"] | None = None
-    """The clock of targets and areas. By default, the budget's."""
+    clock: Literal["seconds", "cpu", "evaluations"] | None = None
+    """The clock of targets and areas. By default, the budget's. Without a CPU budget, cpu gives the time to a proof."""
     par: float | None = None
     """A run that misses the target counts as this many times its budget (2)."""
     normalize: str | None = None
@@ -114,7 +114,7 @@ class Events(SelectionOptions):
 
     run: str | None = None
     """Only the run whose id starts like this."""
-    clock: Literal["seconds", "evaluations"] | None = None
+    clock: Literal["seconds", "cpu", "evaluations"] | None = None
     """The clock of the chart."""
 
 

@@ -19,7 +19,8 @@ _CONFIG: dict[str, Any] = {
     "enable_external_file_cache": False,
 }
 _EVENTS = f"""SELECT run, solver, version, instance, repeat, e.file_row_number AS event,
-    {", ".join(f"e.{field}" for field in EVENT_FIELDS)} FROM stored_events e JOIN stored_runs USING (number)"""
+    {", ".join(f"e.{field}" for field in EVENT_FIELDS)}, cpu_clock
+    FROM stored_events e JOIN timed_runs USING (number)"""
 _SOLVERS = f"""SELECT solver, version, params, age = 0 AS latest
     FROM ({views.versions_query("stored_declarations", "stored_runs")})"""
 
@@ -39,7 +40,8 @@ def open_tables(bench: Bench, experiment: str, *, events: bool = True, texts: bo
         fetch(bench, experiment, lambda _: folder, [f"{name}.parquet" for name in names], texts=texts)
         for name in names:
             database.read_parquet(f"{folder}/{name}.parquet", file_row_number=True).create_view(f"stored_{name}")
-        database.sql(_runs_query(database, texts=texts)).create_view("runs")
+        database.sql(_timed_runs_query(database)).create_view("timed_runs")
+        database.sql(_runs_query(texts=texts)).create_view("runs")
         database.sql(_SOLVERS).create_view("solvers")
         database.sql(_instances_query(database)).create_view("instances")
         if events:
@@ -47,14 +49,18 @@ def open_tables(bench: Bench, experiment: str, *, events: bool = True, texts: bo
         yield database
 
 
-def _runs_query(database: Any, *, texts: bool) -> str:
+def _timed_runs_query(database: Any) -> str:
+    """The stored runs, with the columns that an older server does not send."""
     stored = database.view("stored_runs").columns
-    absent = {name: f"{value} AS {name}" for name, value in views.TIMING_COLUMNS.items() if name not in stored}
-    columns = [absent.get(name, name) for name in views.RUN_COLUMNS]
-    columns += views.detail_columns()
+    absent = [f"{value} AS {name}" for name, value in views.TIMING_COLUMNS.items() if name not in stored]
+    return f"SELECT {', '.join(['*', *absent])} FROM stored_runs"
+
+
+def _runs_query(*, texts: bool) -> str:
+    columns = [*views.RUN_COLUMNS, *views.detail_columns()]
     for name in ("log", "solution"):
         columns.append(name if texts else f"error('{TEXTS_NOT_FETCHED}')::TEXT AS {name}")
-    return f"SELECT {', '.join(columns)} FROM stored_runs LEFT JOIN stored_recorders USING (recorder)"
+    return f"SELECT {', '.join(columns)} FROM timed_runs LEFT JOIN stored_recorders USING (recorder)"
 
 
 def _instances_query(database: Any) -> str:

@@ -128,17 +128,23 @@ class ReportBuilder:
         runs = self._selection.runs
         any_run_reported = runs.events.max() > 0
         found_nothing = np.isnan(runs.objective) & runs.have("finished") & any_run_reported
+        failed = runs.number[runs.have("crashed") | runs.answered_wrongly | found_nothing]
+        earlier = self._selection.replaced.runs
+        replaced = earlier.number[earlier.have("crashed") | earlier.answered_wrongly]
         with self._store.database.read() as session:
-            failed = runs.number[runs.have("crashed") | runs.answered_wrongly | found_nothing]
-            table = listings.runs(session, self.name, failed, details=False)
+            table = listings.runs(session, self.name, np.append(failed, replaced), details=False)
         headline = "No run crashed or gave a wrong answer."
         if len(table):
             headline = f"{count(len(table), 'run')} crashed, gave a wrong answer or found no solution."
+        columns = ["run", "solver", "instance", "repeat", "status", "reason"]
+        if len(replaced):
+            headline += f" In {len(replaced):,} of them, another attempt counts instead."
+            columns.insert(-1, "counted")
         if self._is_timed:
             headline += " The summary counts misses of the target as failed too."
         elif self._options.cutting.at:
             headline += " That is in whole runs. The summary also counts those with no solution by its cut as failed."
-        answer = WordedAnswer(headline, table, columns=["run", "solver", "instance", "repeat", "status", "reason"])
+        answer = WordedAnswer(headline, table, columns=columns)
         self.sections.append(Section("Failures", answer, chart=False, rows=100))
         self.add("Audit", "Audit", rows=100, chart=False)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from incumbent_proto.amounts import CLOCK_UNITS
 from incumbent_proto.errors import InputError, RefusedError
 from incumbent_proto.statuses import PROOFS
 from incumbent_server.arrays import Flags, Groups
@@ -20,12 +21,13 @@ from incumbent_server.queries.comparing.pairing import Pairing, Rivals, choose_r
 from incumbent_server.store import Store, listings
 from incumbent_server.store.snapshot import Snapshot
 from incumbent_server.values import features, references
-from incumbent_server.values.cutter import CLOCKS, Cutter
+from incumbent_server.values.cutter import Cutter
 from incumbent_server.values.layout import numbered
-from incumbent_server.values.notes import Caveat, Note, NothingLeftError, Tally, Unit
+from incumbent_server.values.notes import Caveat, Note, NothingLeftError, Tally, Timing, Unit
 from incumbent_server.values.options import Measuring, Scaling, TestOptions
 from incumbent_server.values.selection import RunSet, counting, runs_not_made, select
 from incumbent_server.values.solvers import Solvers
+from incumbent_server.values.timing import with_timing_notes
 from incumbent_server.values.values import final_values
 
 _FEW_UNITS = 10
@@ -55,6 +57,9 @@ class Finding(Enum):
     UNVERIFIED_RUNS = auto()
     REPEATED_SEEDS = auto()
     SEED_IGNORED = auto()
+    REPLACED_ATTEMPTS = auto()
+    RETRIED_CRASHES = auto()
+    REPLACED_WRONG_ANSWERS = auto()
     MIXED_HARDWARE = auto()
     OVERLOADED_MACHINE = auto()
     DELETED_RUNS = auto()
@@ -68,7 +73,7 @@ class Finding(Enum):
 @dataclass(frozen=True)
 class AuditResult:
     findings: list[Note]
-    """Of a `Finding`, or of a doubt about proofs."""
+    """Of a `Finding`, of a doubt about proofs, or of `Timing`."""
 
 
 class _Study(NamedTuple):
@@ -91,11 +96,11 @@ def audit(store: Store, snapshot: Snapshot, options: AuditOptions) -> AuditResul
 def _budgets(study: _Study) -> Iterator[Note]:
     for note in study.selection.noted(Tally.OTHER_BUDGET):
         yield replace(note, kind=Finding.UNUSED_BUDGETS)
-    for clock in CLOCKS:
+    for clock in study.cutter.trace_clocks:
         budgets = np.nan_to_num(study.cutter.budgets(clock), nan=np.inf)
         had_more = budgets > study.cutter.on_instance(np.fmin, budgets)
         if had_more.any():
-            yield replace(study.selection.note_on(Finding.UNEQUAL_BUDGETS, had_more), names=(clock,))
+            yield replace(study.selection.note_on(Finding.UNEQUAL_BUDGETS, had_more), names=(CLOCK_UNITS[clock],))
 
 
 def _run_counts(study: _Study) -> Iterator[Note]:
@@ -145,6 +150,24 @@ def _runs(study: _Study) -> Iterator[Note]:
     for finding, flags in flagged.items():
         if flags.any():
             yield study.selection.note_on(finding, flags)
+
+
+def _replaced_attempts(study: _Study) -> Iterator[Note]:
+    replaced = study.selection.replaced
+    flagged = {
+        Finding.RETRIED_CRASHES: replaced.runs.stand("retried"),
+        Finding.REPLACED_WRONG_ANSWERS: replaced.runs.answered_wrongly,
+        Finding.REPLACED_ATTEMPTS: replaced.runs.stand("disturbed"),
+    }
+    for finding, flags in flagged.items():
+        if flags.any():
+            yield replaced.note_on(finding, flags)
+
+
+def _timing(study: _Study) -> Iterator[Note]:
+    selection = with_timing_notes(study.cutter)
+    for kind in (Timing.DISTURBED, Timing.UNPINNED, Timing.NOT_WARMED_UP):
+        yield from selection.noted(kind)
 
 
 def _repeated_seeds(study: _Study) -> Iterator[Note]:
@@ -255,6 +278,8 @@ _CHECKS: list[Callable[[_Study], Iterator[Note]]] = [
     _proofs,
     _tuning,
     _runs,
+    _replaced_attempts,
+    _timing,
     _repeated_seeds,
     _ignored_seeds,
     _circumstances,

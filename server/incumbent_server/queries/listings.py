@@ -146,10 +146,11 @@ def events(store: Store, snapshot: Snapshot, options: EventsOptions) -> EventLis
     if size > limits.ROWS:
         raise InputError(f"that is {size:,} events, and the limit is {limits.ROWS:,}; use --solvers, --where or --run")
     with store.database.read() as session:
-        table = listings.traces(session, chosen.number)
-    is_counted = np.isnan(chosen.seconds).all() or not np.isnan(chosen.budget_evaluations).all()
-    clock = options.clock or ("evaluations" if is_counted else "seconds")
-    lengths = np.fmin(getattr(chosen, clock), getattr(chosen, f"budget_{clock}"))
+        table = listings.traces(session, chosen.number, with_clock=bool(chosen.cpu_clock.any()))
+    clock = _clock_of_chart(chosen, options.clock)
+    lengths = np.fmin(chosen.seconds, chosen.budget_seconds)
+    if clock == "evaluations":
+        lengths = np.fmin(chosen.evaluations, chosen.budget_evaluations)
     signs = np.unique(snapshot.instances.sign[chosen.instance])
     return EventList(
         table=table,
@@ -159,6 +160,16 @@ def events(store: Store, snapshot: Snapshot, options: EventsOptions) -> EventLis
         clock=clock,
         end=float(np.fmax.reduce(lengths, initial=0)),
     )
+
+
+def _clock_of_chart(runs: RunColumns, asked: Clock | None) -> Clock:
+    if asked is None:
+        is_counted = np.isnan(runs.seconds).all() or not np.isnan(runs.budget_evaluations).all()
+        return "evaluations" if is_counted or runs.mix_clocks else runs.time_clock
+    if asked != "evaluations" and (runs.cpu_clock != (asked == "cpu")).any():
+        other = "wall" if asked == "cpu" else "CPU"
+        raise InputError(f"--clock {asked} cannot show these runs, since there are traces in {other} seconds")
+    return asked
 
 
 def stream(store: Store, snapshot: Snapshot, options: StreamOptions) -> StreamResult:

@@ -46,8 +46,8 @@ def wide_summary(store: Store, snapshot: Snapshot, options: WideOptions) -> Wide
     values = normalised(store.traces, values, options)
     selection = values.selection
     layout = Layout(selection, replace(options.grouping, per_instance=True))
-    figures = _figures(layout, values)
     chosen = options.columns or (("best", "mean", "sd") if layout.runs_in_row.max() > 1 else ("mean",))
+    figures = _figures(layout, values, chosen)
     for name in chosen:
         if name not in figures:
             raise InputError(f"there is no column {name!r:.60}; {suggest(name, figures)}")
@@ -65,18 +65,25 @@ def wide_summary(store: Store, snapshot: Snapshot, options: WideOptions) -> Wide
     return WideSummary(table_of_columns({"instance": names, **with_means}), values)
 
 
-def _figures(layout: Layout, values: Values) -> dict[str, Any]:
+def _figures(layout: Layout, values: Values, chosen: tuple[str, ...]) -> dict[str, Any]:
     """The summary's columns for each solver on each instance, and those that only this table has."""
     selection, runs = values.selection, values.selection.runs
     figures, _ = statistics(layout, values)
     lower_is_better = values.sign[selection.instances].repeat(len(selection.labels)) > 0
-    return figures | {
+    cutter = values.measure.cutter
+    figures |= {
         "best": np.where(lower_is_better, figures["min"], figures["max"]),
         "worst": np.where(lower_is_better, figures["max"], figures["min"]),
-        "gap": layout.by_run(_gaps(values)).means(),
-        "seconds": layout.by_run(runs.seconds).means(),
         "evaluations": layout.by_run(runs.evaluations).means(),
     }
+    if cutter.time_clock == "cpu":
+        figures["cpu_seconds"] = layout.by_run(runs.seconds).means()
+    else:
+        figures["seconds"] = layout.by_run(runs.seconds).means()
+        figures["cpu_seconds"] = layout.by_run(runs.cpu_seconds).means()
+    if "gap" in chosen or not cutter.has_only_cpu_totals:  # It needs traces, so it may be refused.
+        figures["gap"] = layout.by_run(_gaps(values)).means()
+    return figures
 
 
 def _gaps(values: Values) -> Floats:

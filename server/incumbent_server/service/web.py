@@ -215,9 +215,13 @@ class Dashboard:
         details = asking.answered(self._store, snapshot, "Runs", {"run": run, "latest": 2}).answer
         if len(details.table) != 1:
             raise NotFoundError(f"{run!r} is the start of more than one run's id")
+        (row,) = details.table.to_pylist()
+        clock = visit.options.get("clock")
+        if clock in ("seconds", "cpu"):  # A trace has only one of these.
+            clock = "cpu" if row["cpu_clock"] else "seconds"
         shown = ReportBuilder(self._store, snapshot, visit.options)
-        shown.add("Trace", "Events", rows=200, run=run)
-        return visit.page("run", details=details, row=details.table.to_pylist()[0], trace=shown.finish()[0])
+        shown.add("Trace", "Events", rows=200, run=run, clock=clock)
+        return visit.page("run", details=details, row=row, trace=shown.finish()[0])
 
     def _report(self, visit: Visit) -> str:
         return report_files.written(self._store, visit.name, visit.options)[1].decode()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from incumbent_proto import limits, pb
+from incumbent_proto.amounts import Amount, Clock
 from incumbent_proto.errors import InputError
 from incumbent_proto.events import EVENT, EVENT_DTYPE
 from incumbent_proto.statuses import RUNNING, STATUS_NAMES
@@ -153,9 +154,25 @@ def finish(row: Row, end: pb.End) -> bool:
             row.events += 1
         elif row.status == "optimal":
             row.status = "finished"  # What it proved optimal came too late to count.
+        if row.objective is None and not row.reason and row.status != "interrupted":
+            row.reason = _why_too_late(row)
         if not row.late and not row.reason and end.solution:
             row.reason = f"its solution may be that of {row.overdue:.15g}, which came after the budget"
     return row.late
+
+
+def _why_too_late(row: Row) -> str:
+    """Return the reason of a run that has no result, since all that it reported came after its budget."""
+    spending: list[tuple[float | None, float | None, Clock]] = [
+        (row.evaluations, row.budget_evaluations, "evaluations"),
+        (row.seconds, row.budget_seconds, "cpu" if row.cpu_clock else "seconds"),
+    ]
+    overruns = [
+        f"{Amount(spent, clock)} with a budget of {Amount(budget, clock)}"
+        for spent, budget, clock in spending
+        if spent is not None and budget is not None and spent > budget
+    ]
+    return f"it reported {row.overdue:.15g} too late to count, and nothing in time: it took {', and '.join(overruns)}"
 
 
 def late_event(row: Row) -> dict[str, Any]:

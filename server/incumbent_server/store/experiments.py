@@ -30,6 +30,13 @@ class Definition(NamedTuple):
     analysis: dict[str, Any]
     design: Design | None
 
+    @property
+    def asks_about_seconds(self) -> bool:
+        """Whether the default question is on the wall clock, whatever the budget."""
+        clock = self.analysis.get("clock")
+        unit = parse_amount(self.analysis["at"], clock).unit if "at" in self.analysis else "share"
+        return (clock if unit == "share" else unit) == "seconds"
+
 
 def definition(session: Session, name: str) -> Definition:
     found = session.rows(
@@ -221,7 +228,6 @@ def replan(session: Session, name: str, design: Design) -> list[Position]:
 
 def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position], seed: int) -> pb.DeclareResponse:
     """Count the planned runs that have been made, and list the others."""
-    is_timed = _asks_about_time(definition(session, request.experiment).analysis)
     made = session.rows(
         f"""SELECT solver, version, position, status IN ('crashed', 'invalid') OR doubt = 'wrong', CASE
             WHEN $retry AND status = 'crashed' THEN retry + 1
@@ -229,7 +235,7 @@ def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position],
         FROM {JUDGED_RUNS} WHERE position IS NOT NULL AND counted""",
         **judging(session, request.experiment),
         retry=request.retry,
-        is_timed=is_timed,
+        is_timed=definition(session, request.experiment).asks_about_seconds,
     )
     outcomes = {(solver, version, position): outcome for solver, version, position, *outcome in made}
     solvers = [(solver.name, solver.version) for solver in request.solvers]
@@ -254,11 +260,3 @@ def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position],
                 retries=list(retries.values()) if any(retries.values()) else [],
             )
     return response
-
-
-def _asks_about_time(analysis: dict[str, Any]) -> bool:
-    """Whether the default question is on a clock that a disturbance spoils, whatever the budget."""
-    clock = analysis.get("clock")
-    if "at" in analysis and parse_amount(analysis["at"], clock).unit == "seconds":
-        return True
-    return clock == "seconds"

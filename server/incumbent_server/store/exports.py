@@ -70,7 +70,7 @@ def _events(session: Session, name: str) -> Iterator[bytes]:
 
 def _runs(session: Session, name: str, with_texts: bool) -> Iterator[bytes]:
     runs = session.table(
-        f"""SELECT judged.* EXCLUDE (standing, counted, doubt) REPLACE (runs.bound AS bound),
+        f"""SELECT judged.* EXCLUDE (standing, counted, crashed_before, doubt) REPLACE (runs.bound AS bound),
             NULL::TEXT AS log, NULL::TEXT AS solution, counted,
             runs.status AS reported_status, runs.reason AS reported_reason
         FROM {JUDGED_RUNS} judged JOIN runs USING (number) ORDER BY number""",

@@ -17,14 +17,15 @@ _SAME_RUN = """solver, version, instance, position,
     if(position IS NULL, (seed, budget_seconds, budget_evaluations, cpu_clock), NULL)"""
 JUDGED_RUNS = f"""(
     WITH rivals AS (
-        SELECT number, started, retry, disturbed, status = 'crashed' AS crashed,
-            if(disturbed, lost_seconds / wall_seconds, 0) AS lost_share, min(number) OVER same_run AS same
+        SELECT number, started, status = 'crashed' AS crashed, min(number) OVER same_run AS same,
+            if(position IS NULL, 0, retry) AS retry, position IS NOT NULL AND disturbed AS disturbed,
+            lost_seconds / wall_seconds AS lost_share
         FROM runs
         WHERE experiment = $name AND status NOT IN {INCOMPLETE} AND (position IS NOT NULL OR seed IS NOT NULL)
         WINDOW same_run AS (PARTITION BY {_SAME_RUN}) QUALIFY count(*) OVER same_run > 1
     ), within_retries AS (
         SELECT *, 1 = row_number() OVER (
-            PARTITION BY same, retry ORDER BY disturbed, lost_share, started, number
+            PARTITION BY same, retry ORDER BY disturbed, if(disturbed, lost_share, 0), started, number
         ) AS chosen FROM rivals
     ), across_retries AS (
         SELECT *, coalesce(
@@ -35,7 +36,8 @@ JUDGED_RUNS = f"""(
             WHEN chosen AND retry = counted_retry THEN 'counted'
             WHEN chosen AND retry < counted_retry THEN 'retried'
             WHEN disturbed THEN 'disturbed'
-            ELSE 'duplicate' END AS among_rivals
+            ELSE 'duplicate' END AS among_rivals,
+            retry > min(retry) OVER (PARTITION BY same) AS is_later_retry
         FROM across_retries
     )
     SELECT runs.* REPLACE (
@@ -45,14 +47,16 @@ JUDGED_RUNS = f"""(
         ),
         if(runs.status IN {INCOMPLETE}, 'incomplete', coalesce(among_rivals, 'counted')) AS standing,
         standing = 'counted' AS counted,
+        counted AND coalesce(is_later_retry, false) AS crashed_before,
         coalesce(doubt, 'none') AS doubt
     FROM runs LEFT JOIN judgements USING (number) LEFT JOIN standings USING (number) WHERE experiment = $name
 )"""
 """An experiment's runs, each with its `standing` and `doubt`. A query that uses it takes the arguments from `judging`.
 
-A run whose claim is wrong has no proof and no bound. Of the complete attempts at one run, one is chosen for each
+A run whose claim is wrong has no proof and no bound. Of the complete attempts at a position, one is chosen for each
 `retry`, whatever its result: the earliest that was not disturbed, or else the one that lost the least share of its
-time. Of those, the first that did not crash counts, or else the last. So a retry only ever replaces a crash.
+time. Of those, the first that did not crash counts, or else the last. So a retry only ever replaces a crash, and the
+run that counts in its place has `crashed_before`. Of unplanned runs that share a seed, the earliest counts.
 """
 _VALID = f"experiment = $name AND status NOT IN {(*INCOMPLETE, 'invalid')}"
 _CLAIMING = f"{_VALID} AND (status IN {PROOFS} OR bound IS NOT NULL)"

@@ -98,10 +98,10 @@ def runs(session: Session, name: str, chosen: Ints, *, details: bool) -> pa.Tabl
     return found.drop_columns("number")
 
 
-def traces(session: Session, chosen: Ints) -> pa.Table:
-    """List the events of the chosen runs, each with the names of its run."""
+def traces(session: Session, chosen: Ints, *, with_clock: bool) -> pa.Table:
+    """List the events of the chosen runs, each with the names of its run, and perhaps with its `cpu_clock`."""
     runs = session.table(
-        """SELECT number, run, solver, version, instance, repeat
+        f"""SELECT number, run, solver, version, instance, repeat {", cpu_clock" if with_clock else ""}
         FROM runs WHERE number IN (FROM chosen) ORDER BY solver, version, instance, repeat, started""",
         chosen=listed(chosen, "int64"),
     )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from incumbent_proto.amounts import Clock
 from incumbent_proto.statuses import STATUSES, UNREAD
 from incumbent_proto.views import versions_query
 from incumbent_server.arrays import Flags, Floats, Groups, Ints
@@ -73,6 +74,18 @@ class RunColumns:
     events: Ints
     cpu: Ints
     """Runs on one model of CPU share a number, and 0 is unknown."""
+    cpu_clock: Flags
+    """Whether `seconds`, `budget_seconds` and the trace are in CPU time."""
+    cpu_seconds: Floats
+    crashed_before: Flags
+    """Whether the run counts in the place of a crash."""
+    disturbed: Flags
+    loss_unmeasured: Flags
+    """Whether a runner timed the run, but could not tell how much time it lost."""
+    pinned: Ints
+    """1 for yes, −1 for no, and 0 where it does not apply."""
+    warmed_up: Ints
+    """Like `pinned`."""
 
     def __len__(self) -> int:
         return len(self.number)
@@ -91,6 +104,19 @@ class RunColumns:
     def stand(self, standing: Standing) -> Flags:
         flags: Flags = self.standing == STANDINGS.index(standing)
         return flags
+
+    @property
+    def were_replaced(self) -> Flags:
+        return self.stand("disturbed") | self.stand("retried")
+
+    @property
+    def time_clock(self) -> Clock:
+        """The clock of the runs' times, provided that they share one."""
+        return "cpu" if self.cpu_clock.any() else "seconds"
+
+    @property
+    def mix_clocks(self) -> bool:
+        return bool(self.cpu_clock.any() and not self.cpu_clock.all())
 
     @property
     def answered_wrongly(self) -> Flags:
@@ -178,7 +204,12 @@ def _load_attempts(session: Session, name: str, versions: list[Version], instanc
         f"""SELECT number, v AS version, i AS instance, repeat, coalesce(position, 0) AS position,
             list_position({list(STATUSES)}, status) - 1 AS status,
             list_position({list(DOUBTS)}, doubt) - 1 AS doubt,
-            list_position({list(STANDINGS)}, standing) - 1 AS standing, counted, late, events, verified,
+            (list_position({list(STANDINGS)}, standing) - 1)::TINYINT AS standing,
+            cpu_clock, crashed_before, disturbed, wall_seconds IS NOT NULL AND lost_seconds IS NULL AS loss_unmeasured,
+            if(cpu_seconds >= 0 AND isfinite(cpu_seconds), cpu_seconds, 'nan') AS cpu_seconds,
+            coalesce(2 * pinned::TINYINT - 1, 0)::TINYINT AS pinned,
+            coalesce(2 * warmed_up::TINYINT - 1, 0)::TINYINT AS warmed_up,
+            counted, late, events, verified,
             coalesce(c, 0) AS cpu, coalesce(starts_with(reason, $unread), false) AS unread,
             {", ".join(f"coalesce({column}::DOUBLE, 'nan') AS {column}" for column in floats)}
         FROM {JUDGED_RUNS} JOIN versions USING (solver, version) JOIN numbered USING (instance)

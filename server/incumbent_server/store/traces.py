@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from incumbent_proto.amounts import Clock
 from incumbent_proto.errors import UnavailableError
 from incumbent_server.arrays import Floats, Groups, Ints
 from incumbent_server.store import events
 from incumbent_server.store.database import Database
 from incumbent_server.store.snapshot import RunColumns, Snapshot
 
+ClockColumn = Literal["seconds", "evaluations"]
+"""The seconds of a run that has `cpu_clock` are CPU time."""
 Series = Literal["objective", "bound"]
 
 
@@ -20,7 +21,7 @@ class _Source(NamedTuple):
     """What a query reads, block by block."""
 
     experiment: str
-    clock: Clock
+    clock: ClockColumn
     series: Series
 
 
@@ -48,7 +49,7 @@ class TraceCache:
         self._mutex = threading.Lock()
 
     def blocks(
-        self, snapshot: Snapshot, wanted: RunColumns, clock: Clock, series: Series = "objective"
+        self, snapshot: Snapshot, wanted: RunColumns, clock: ClockColumn, series: Series = "objective"
     ) -> Iterator[tuple[Ints, Ints, Traces]]:
         """For each block with a wanted run: indexes into `wanted`, the same runs' indexes in the block, and the block.
 
@@ -85,7 +86,7 @@ class TraceCache:
     def _bytes(self) -> int:
         return sum(array.nbytes for _, traces in self._blocks.values() for array in traces)
 
-    def _load(self, snapshot: Snapshot, runs: RunColumns, clock: Clock, series: Series) -> Traces:
+    def _load(self, snapshot: Snapshot, runs: RunColumns, clock: ClockColumn, series: Series) -> Traces:
         with self._database.read() as session:
             sizes, found = events.read(session, runs.number, f"{clock}::DOUBLE AS time, {series}", f"{series} NOT NULL")
         time, value = found["time"].to_numpy(), found[series].to_numpy()

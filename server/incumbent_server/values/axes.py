@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from incumbent_proto.amounts import Amount, Clock, Target, parse_amount, parse_target
+from incumbent_proto.amounts import CLOCK_UNITS, Amount, Clock, Target, parse_amount, parse_target
 from incumbent_proto.errors import InputError
 from incumbent_server.arrays import Floats
 from incumbent_server.values import references
@@ -101,7 +101,7 @@ def _common_end(cutter: Cutter, ends: Floats) -> float:
             cutter.need_clock(clock, np.isnan(lengths))
         end = float(np.nanmax(lengths))
     if not end > 0:
-        raise InputError(f"the runs took no {clock}, so there is no curve")
+        raise InputError(f"the runs took no {CLOCK_UNITS[clock]}, so there is no curve")
     return end
 
 
@@ -127,7 +127,7 @@ def _listed_cuts(cutter: Cutter, amounts: tuple[Amount, ...], stretch: float) ->
     ends = cutter.horizons(cutter.clock)
     if unit == "share":
         return Cuts(x, unit, np.outer(ends * stretch / (x[-1] or 1), x), cutter)
-    return Cuts(x, unit, np.broadcast_to(x, (len(ends), len(x))), cutter)
+    return Cuts(x, cutter.clock, np.broadcast_to(x, (len(ends), len(x))), cutter)
 
 
 def _spanning_targets(cutter: Cutter, best: Floats, floor: float | None, *, as_distances: bool) -> list[Target]:

@@ -8,6 +8,7 @@ from incumbent_server.store.traces import TraceCache
 from incumbent_server.values import axes
 from incumbent_server.values.cutter import Cutter
 from incumbent_server.values.options import ValueOptions
+from incumbent_server.values.timing import with_timing_notes
 from incumbent_server.values.values import Values
 
 
@@ -31,4 +32,5 @@ class ValueCurves:
 def curves_of(cache: TraceCache, final: Values, options: ValueOptions, wanted: axes.WantedCuts) -> ValueCurves:
     """The same measure as that of the final values, against the same references, at each cut."""
     cuts = axes.cuts_for(Cutter(cache, final.selection, options.cutting), wanted)
+    final = final.within(with_timing_notes(cuts.cutter))
     return ValueCurves(final, cuts, type(final.measure)(cuts.cutter, options.measuring).compute(cuts.times))

@@ -52,9 +52,24 @@ class Tally(Enum):
     LATE = auto()
     UNREAD = auto()
     REPEATED_SEED = auto()
+    REPLACED = auto()
+    RETRIED = auto()
+    REPLACED_WRONG_ANSWER = auto()
     UNVERIFIED = auto()
     RUNNING = auto()
     NOT_MADE = auto()
+
+
+class Timing(Enum):
+    """What a reader should know of the times on which an answer rests."""
+
+    DISTURBED = auto()
+    RETRY_NEEDS_CLOCK = auto()
+    LOSS_UNMEASURED = auto()
+    UNPINNED = auto()
+    NOT_WARMED_UP = auto()
+    CPU_LIMIT = auto()
+    PAST_CPU_LIMIT = auto()
 
 
 class Caveat(Enum):

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from incumbent_proto.amounts import Amount
+from incumbent_proto.amounts import Amount, Clock
 from incumbent_proto.errors import NotFoundError
 from incumbent_proto.text import listing
-from incumbent_server.arrays import Flags, Ints
+from incumbent_server.arrays import Flags, Floats, Ints
 from incumbent_server.store.snapshot import RunColumns, Snapshot
 from incumbent_server.values import budgets, features
 from incumbent_server.values.notes import Caveat, LeftOut, Note, NothingLeftError, Tally
@@ -64,6 +64,14 @@ class RunSet:
         if not all(known[index].planned for index in self.versions):
             return False
         return any(known[index].stopping or len(self.snapshot.missing(index)) for index in self.versions)
+
+    @cached_property
+    def replaced(self) -> RunSet:
+        """The attempts in whose place these runs count, because they were disturbed or crashed."""
+        attempts = self.snapshot.attempts
+        attempts = attempts.take(np.flatnonzero(attempts.were_replaced))
+        is_own = np.isin(attempts.version, self.versions) & np.isin(attempts.instance, self.instances)
+        return RunSet(self.snapshot, self.labels, self.versions, attempts.take(is_own))
 
     def names(self, instances: Ints) -> list[str]:
         return [self.snapshot.instances.names[instance] for instance in instances.tolist()]
@@ -181,9 +189,12 @@ def _doubts(selection: RunSet) -> Iterator[Note]:
 def _shortened_cuts(selection: RunSet) -> Iterator[Note]:
     """Each note names the solvers whose budgets cut the others short, and those budgets."""
     runs = selection.runs
-    for clock in ("seconds", "evaluations"):
-        given = getattr(runs, f"budget_{clock}")
-        is_cause = budgets.cutting_others_short(runs, given, getattr(runs, clock))
+    clocks: list[tuple[Clock, Floats, Floats]] = [
+        (runs.time_clock, runs.budget_seconds, runs.seconds),
+        ("evaluations", runs.budget_evaluations, runs.evaluations),
+    ]
+    for clock, given, lengths in clocks:
+        is_cause = budgets.cutting_others_short(runs, given, lengths)
         if is_cause.any():
             cuts = tuple(str(Amount(budget, clock)) for budget in np.unique(given[is_cause]).tolist())
             yield replace(selection.note_on(Caveat.CUT_SHORT, is_cause), names=cuts)
@@ -200,6 +211,9 @@ def _tallies(snapshot: Snapshot, attempts: RunColumns, labels: dict[int, str]) -
         Tally.LATE: counted & attempts.late,
         Tally.UNREAD: counted & attempts.unread,
         Tally.REPEATED_SEED: attempts.stand("duplicate"),
+        Tally.REPLACED: attempts.stand("disturbed"),
+        Tally.RETRIED: attempts.stand("retried"),
+        Tally.REPLACED_WRONG_ANSWER: attempts.were_replaced & attempts.answered_wrongly,
         Tally.UNVERIFIED: counted & has_result & ~attempts.verified & has_verifier,
         Tally.RUNNING: attempts.have("running"),
     }

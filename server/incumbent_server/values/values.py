@@ -12,6 +12,7 @@ from incumbent_server.values.measures.measure import Measure
 from incumbent_server.values.options import Statistic, ValueOptions
 from incumbent_server.values.scales import Scale
 from incumbent_server.values.selection import RunSet
+from incumbent_server.values.timing import with_timing_notes
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def final_values(cache: TraceCache, selection: RunSet, options: ValueOptions) ->
     measure = measure_for(cache, selection, options)
     raw = measure.compute(None)[:, 0]
     return Values(
-        selection=measure.cutter.selection.noting(*measure.notes()),
+        selection=with_timing_notes(measure.cutter).noting(*measure.notes()),
         measure=measure,
         scale=Scale.plain(measure.sign, options.scaling.shift, options.measuring.floor),
         raw=raw,

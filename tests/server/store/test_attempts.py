@@ -4,11 +4,13 @@ import csv
 import itertools
 import json
 import math
+from types import SimpleNamespace
 
 import pytest
 from pyarrow import parquet
 
 import incumbent
+from incumbent.exchange.tables import open_tables
 from incumbent_proto import pb
 from support import ROOT, column, only, unpack
 from timed import Planned, losing
@@ -62,6 +64,18 @@ def test_the_runs_of_the_first_release_say_nothing_of_their_timing(own_store):
             assert timing(exp.runs(solvers=["a", "b"]).rows) == [UNTIMED, UNTIMED]
 
 
+def test_sql_reads_the_tables_that_a_server_of_the_first_release_sends(tmp_path):
+    unpack(ROOT / "tests" / "stored" / "0.1.0.tar.xz", tmp_path)
+
+    def parts(_, request):
+        return [pb.FilePart(name=name, data=(tmp_path / "archive" / name).read_bytes()) for name in request.files]
+
+    old = SimpleNamespace(flush=lambda: None, channel=SimpleNamespace(parts=parts))
+    with open_tables(old, "e", texts=True) as database:
+        assert timing(database.sql("FROM runs").to_arrow_table().to_pylist()) == 3 * [UNTIMED]
+        assert database.sql("SELECT DISTINCT cpu_clock FROM events").fetchall() == [(False,)]
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
@@ -113,6 +127,14 @@ def test_which_attempt_counts_whatever_the_order_of_arrival(bench, name, attempt
     rows = plan.exp.runs().rows
     assert len(rows) == len(orders) * len(attempts)
     assert {row["run"] for row in rows if row["counted"]} == expected
+
+
+def test_of_unplanned_runs_with_one_seed_the_earliest_counts(plan):
+    reports = [plan.attempt(**losing(2) | CRASH), plan.attempt(), plan.attempt(retry=1)]
+    for report in reports:
+        report.start.position = 0
+    plan.store(*reports)
+    assert column(plan.exp.runs(), "counted") == [True, False, False]
 
 
 def test_a_retry_asks_for_crashed_and_disturbed_runs(bench, name):

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from incumbent_proto.amounts import CLOCK_UNITS
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.charts import drawing
 from incumbent_server.present.charts.drawing import Rows, Spec, axis, layer, values_of
@@ -13,13 +14,14 @@ _PIXELS = 400
 
 def traces(answer: WordedAnswer) -> Spec:
     method = answer.method
-    clock = method["clock"]
+    units = CLOCK_UNITS[method["clock"]]
+    column = "evaluations" if method["clock"] == "evaluations" else "seconds"
     by_run: dict[tuple[str, str], Rows] = defaultdict(list)
-    for row in drawing.rows_of(answer, ["instance"], run="run", solver="solver", x=clock, y="objective"):
+    for row in drawing.rows_of(answer, ["instance"], run="run", solver="solver", x=column, y="objective"):
         if row["x"] is not None and row["y"] is not None:
             by_run[row["panel"], row["run"]].append(row)
     if not by_run:
-        return drawing.message(f"There is nothing to draw: no run reported a solution with its {clock}.")
+        return drawing.message(f"There is nothing to draw: no run reported a solution with its {units}.")
     instances = sorted({instance for instance, _ in by_run})
     kept = instances[: drawing.MOST_PANELS + 1]  # With one too many, the caption says that some are left out.
     drawn = [trace for (instance, _), trace in sorted(by_run.items()) if instance in kept]
@@ -31,7 +33,7 @@ def traces(answer: WordedAnswer) -> Spec:
 
     title = drawing.with_direction(method["value"], method["better"])
     axes = {
-        "x": axis("x", clock, values_of(rows, "x"), log=True),
+        "x": axis("x", units, values_of(rows, "x"), log=True),
         "y": axis("y", title, values_of(rows, "y"), room=drawing.room_for_y_title(len(instances))),
     }
     look = drawing.styles(answer, drawing.distinct(rows, "solver"), "color", "strokeDash")

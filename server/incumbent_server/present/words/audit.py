@@ -11,7 +11,7 @@ from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import percent
 from incumbent_server.present.words.notes import fill_in, runs_of, sentence
 from incumbent_server.queries.audit import AuditResult, Finding
-from incumbent_server.values.notes import Note
+from incumbent_server.values.notes import Note, Timing
 
 
 class _Check(NamedTuple):
@@ -88,7 +88,37 @@ _CHECKS: dict[Enum, _Check] = {
     Finding.CRASHED_RUNS: _Check(
         "crashed runs",
         _runs_that("crashed"),
-        "See `runs --status crashed`. If the machine was at fault, `delete --status crashed` and run again.",
+        "See `runs --status crashed`. If the machine was at fault, make them again with `run --retry`.",
+    ),
+    Finding.RETRIED_CRASHES: _Check(
+        "retried crashes",
+        lambda note: f"{runs_of(note, 'attempt')} crashed, and a retry counts instead",
+        "Say so when you report. A gate still counts the crashes; `runs --status crashed` lists them.",
+    ),
+    Finding.REPLACED_WRONG_ANSWERS: _Check(
+        "replaced wrong answers",
+        lambda note: f"{runs_of(note, 'replaced attempt')} gave a wrong answer",
+        "See `runs`, and mend the solver. A busy machine does not excuse a wrong answer.",
+    ),
+    Finding.REPLACED_ATTEMPTS: _Check(
+        "replaced attempts",
+        lambda note: f"other work disturbed {runs_of(note, 'attempt')}, and another attempt counts instead",
+        "No run was dropped. If there are many, use a quieter machine or fewer --jobs.",
+    ),
+    Timing.DISTURBED: _Check(
+        "disturbed runs",
+        _runs_that("lost time to other work, with no better attempt to count"),
+        "Make them again with `incumbent run --retry` on a quiet machine.",
+    ),
+    Timing.UNPINNED: _Check(
+        "unequal pinning",
+        _runs_that("had no cores of their own, unlike other runs"),
+        "Make all runs in the same way, with no more --jobs than there are cores for.",
+    ),
+    Timing.NOT_WARMED_UP: _Check(
+        "unequal warm-up",
+        _runs_that("had no warm-up, unlike other runs"),
+        "Give all Python solvers the same warm_up, or say so when you report.",
     ),
     Finding.INVALID_RUNS: _Check(
         "invalid runs", _runs_that("gave a wrong answer"), "See `runs --status invalid`, and mend the solver."

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from incumbent_proto.amounts import CLOCK_UNITS
 from incumbent_proto.text import count
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level
@@ -44,7 +45,7 @@ def attainment(result: Attainment) -> WordedAnswer:
 
 def ert(result: Ert) -> WordedAnswer:
     kind, x = _TARGETS[result.targets.kind]
-    y = f"expected running time, in {result.clock}"
+    y = f"expected running time, in {CLOCK_UNITS[result.clock]}"
     return _answer(result.lines, x=x, y=y, better="lower", band=_band("jackknife", result.lines), targets=kind)
 
 

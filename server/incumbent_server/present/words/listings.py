@@ -11,6 +11,8 @@ from incumbent_server.queries.sample import SampleResult
 
 _TALLIES = ("crashed", "invalid", "running", "interrupted", "planned", "missing")
 _RUN_COLUMNS = "run solver version instance repeat seed status objective seconds evaluations events"
+_SHOWN_IF_ANY = ("late", "verified", "cpu_clock", "disturbed", "retry")
+_CPU_CLOCK = "Where cpu_clock is true, the seconds are CPU seconds."
 
 
 def experiments(table: pa.Table) -> WordedAnswer:
@@ -44,19 +46,25 @@ def status(result: StatusResult) -> WordedAnswer:
 def runs(result: RunList) -> WordedAnswer:
     table = result.table
     headline = count(len(table), "run")
-    shown = _RUN_COLUMNS.split() + [name for name in ("late", "verified") if any(table[name].to_numpy())]
+    shown = _RUN_COLUMNS.split() + [name for name in _SHOWN_IF_ANY if table[name].to_numpy().any()]
     if result.counted < len(table):
         headline += f", of which {result.counted:,} count"
         shown.append("counted")
     if table["reason"].null_count < len(table):
         shown.append("reason")
-    return WordedAnswer(headline, table, columns=() if result.has_details else shown)
+    return WordedAnswer(headline, table, notes=_on_clocks(table), columns=() if result.has_details else shown)
 
 
 def events(result: EventList) -> WordedAnswer:
     better = values.BETTER[result.direction]
     method = {"clock": result.clock, "end": result.end, "value": result.objective, "better": better}
-    return WordedAnswer(f"{count(len(result.table), 'event')} of {count(result.runs, 'run')}", result.table, method)
+    headline = f"{count(len(result.table), 'event')} of {count(result.runs, 'run')}"
+    return WordedAnswer(headline, result.table, method, _on_clocks(result.table))
+
+
+def _on_clocks(table: pa.Table) -> list[str]:
+    has_cpu_seconds = "cpu_clock" in table.column_names and table["cpu_clock"].to_numpy().any()
+    return [_CPU_CLOCK] if has_cpu_seconds else []
 
 
 def stream(result: StreamResult) -> WordedAnswer:

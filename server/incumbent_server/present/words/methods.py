@@ -10,7 +10,7 @@ from incumbent_server.queries.comparing.compare import Comparisons
 from incumbent_server.queries.summary import SummaryResult
 from incumbent_server.store.listings import Setting
 from incumbent_server.values.measures.measure import ToGoal
-from incumbent_server.values.notes import LeftOut
+from incumbent_server.values.notes import LeftOut, Timing
 from incumbent_server.values.selection import RunSet
 
 _EFFECTS = {
@@ -59,6 +59,7 @@ def _values(summary: SummaryResult) -> Iterator[str]:
         yield "PARk counts a run that missed the target as k times its budget."
     else:
         yield "A run that missed the target counted as infinitely slow."
+    yield from notes.sentences(summary.values.selection.noted(Timing.CPU_LIMIT))
     yield (
         f"We report the {values.STATISTICS[summary.statistic]} with a {confidence_level(summary.confidence.alpha)} "
         f"{kind_of_interval(summary)} interval, taking {values.units(summary.layout.unit)} as the independent units."

@@ -12,7 +12,7 @@ from incumbent_server.queries.plan import PlanCaveat
 from incumbent_server.queries.rank import RankCaveat
 from incumbent_server.queries.statistics import Lacking
 from incumbent_server.queries.summary import Interval
-from incumbent_server.values.notes import Caveat, LeftOut, Note, Tally, Unit
+from incumbent_server.values.notes import Caveat, LeftOut, Note, Tally, Timing, Unit
 
 _WHY_LEFT_OUT = {
     LeftOut.NOT_RUN_BY_ALL: "that not every solver has run",
@@ -22,7 +22,7 @@ _WHY_LEFT_OUT = {
     LeftOut.ZERO_REFERENCE: "whose reference is 0, so that no gap exists",
     LeftOut.FAILED: "on which {solvers} failed (--solvers chooses others)",
 }
-_TALLIES = {
+_TALLIES: dict[Enum, str] = {
     Tally.CRASHED: "Crashed, and counted with the last incumbent",
     Tally.INVALID: "Gave a wrong answer, and counted as no solution (see `runs`)",
     Tally.FALSE_CLAIM: "Claimed what cannot be so, and counted with no proof and no bound (see `runs`)",
@@ -30,11 +30,22 @@ _TALLIES = {
     Tally.LATE: "Reported only after the budget, and counted at the budget as late",
     Tally.UNREAD: "Reported something that could not be read, so a result may be missing (see `runs`)",
     Tally.REPEATED_SEED: "Repeated an earlier run's seed, and not counted",
+    Tally.REPLACED: "Disturbed by other work, and replaced by another attempt",
+    Tally.RETRIED: "Crashed, and replaced by a retry, though a gate still counts the crash",
+    Tally.REPLACED_WRONG_ANSWER: "Gave a wrong answer in an attempt that was then replaced (see `runs`)",
     Tally.UNVERIFIED: "Not verified, for lack of a solution that could be checked (see `runs`)",
     Tally.RUNNING: "Still running, and not counted",
     Tally.NOT_MADE: "Planned, and not made yet",
+    Timing.DISTURBED: "Disturbed by other work, and counted for lack of a better attempt",
+    Timing.LOSS_UNMEASURED: "Made where the system cannot measure the time lost to other work, so perhaps disturbed",
+    Timing.UNPINNED: "Had no cores of their own, unlike other runs, so their times may not compare",
+    Timing.NOT_WARMED_UP: "Had no warm-up, unlike other runs, so their times may not compare",
+    Timing.PAST_CPU_LIMIT: "Made a proof with more CPU time than the limit, and counted as a miss",
 }
 _TEMPLATES: dict[Enum, str] = {
+    Timing.RETRY_NEEDS_CLOCK: (
+        'Without a time budget, `run --retry` makes disturbed runs again only with clock = "seconds" under [analysis].'
+    ),
     Caveat.NO_BEST_KNOWN: "With no best-known value, the reference is the best that any run found.",
     Caveat.BEST_KNOWN_BEATEN: "{solvers} beat the best-known value of {instances}: a record, or an error.",
     Caveat.MEASURED_FROM_RECORD: "Where the best-known value is beaten, the best found stands in for it.",
@@ -112,6 +123,7 @@ _TEMPLATES: dict[Enum, str] = {
     Objection.NOT_RUN: "{a} has not run {instances}, which {b} has (see --where)",
     Objection.DISPUTED: "runs of {a} or {b} are contradicted by others, and nothing says which are right",
     Objection.INVALID_RUN: "{a} has an invalid run",
+    Objection.REPLACED_WRONG_ANSWER: "{a} gave a wrong answer in an attempt that was then replaced",
     Objection.RIVAL_UNREAD: "some of what {b} reported could not be read, so it may be better than it seems",
     Objection.NOT_SHOWN_BETTER: "{a} is not shown to be better than {b}",
     Objection.LOSS_NOT_RULED_OUT: "a loss of over {names} is not ruled out",
@@ -124,6 +136,10 @@ _COMPOSED: dict[Enum, Callable[[Note], str]] = {
     Caveat.SOME_WITHOUT_BEST_KNOWN: lambda note: (
         f"With no best-known value on {count(note.number, 'instance')}, the reference is the best that any run found."
     ),
+    Timing.CPU_LIMIT: lambda note: (
+        f"The budget in CPU seconds is the wall budget times {count(note.number, 'thread')}. "
+        "A proof counts if it kept to both."
+    ),
     LeftOut.NO_RUNS: lambda note: f"{left_out(note)}: no runs of the version asked for.",
 }
 
@@ -134,7 +150,7 @@ def sentence(note: Note) -> str:
         return _COMPOSED[kind](note)
     if isinstance(kind, LeftOut):
         return f"{left_out(note)}: {listing(note.instances)}."
-    if isinstance(kind, Tally):
+    if kind in _TALLIES:
         return f"{_TALLIES[kind]}: {runs_of(note)}."
     return fill_in(_TEMPLATES[kind], note)
 

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from incumbent_proto.amounts import Amount
+from incumbent_proto.amounts import CLOCK_UNITS, Amount
 from incumbent_proto.text import count
 from incumbent_server.present.answer import WordedAnswer
 from incumbent_server.present.numbers import confidence_level
@@ -29,6 +29,8 @@ def over_time(result: OverTime) -> WordedAnswer:
         test = "anytime-valid tests with Bonferroni's correction"
     headline += reservations.against(result.final, has_mixed_hardware=result.has_mixed_hardware)
     span = f"{count(len(cuts.x), 'cut')} from {_cut(cuts, 0)} to {_cut(cuts, -1)}"
+    if cuts.unit == "share" and cuts.cutter.clock == "cpu":
+        span += " in CPU seconds"
     lines.append(
         f"{', '.join([span, *values.adjustments(result.final)])} · {values.design_of(selection)} · "
         f"{test}, {confidence_level(result.alpha)} for all cuts at once"
@@ -55,7 +57,9 @@ def over_time(result: OverTime) -> WordedAnswer:
 
 
 def time_axis(cuts: Cuts) -> str:
-    return "share of the budget" if cuts.unit == "share" else cuts.unit
+    if cuts.unit != "share":
+        return CLOCK_UNITS[cuts.unit]
+    return "share of the budget in CPU seconds" if cuts.cutter.clock == "cpu" else "share of the budget"
 
 
 def _sentence(contest: Contest, cuts: Cuts) -> str:

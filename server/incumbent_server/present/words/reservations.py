@@ -6,8 +6,8 @@ import numpy as np
 
 from incumbent_proto.text import count, listing
 from incumbent_server.arrays import Flags
-from incumbent_server.present.words.notes import instances_left_out
-from incumbent_server.values.notes import Caveat, LeftOut, Tally
+from incumbent_server.present.words.notes import instances_left_out, runs_of
+from incumbent_server.values.notes import Caveat, LeftOut, Tally, Timing
 from incumbent_server.values.selection import RunSet
 from incumbent_server.values.values import Values
 
@@ -52,6 +52,12 @@ def _of_runs(selection: RunSet) -> Iterator[str]:
     for what, flags in kinds.items():
         if flags.any():
             yield _tally(selection.whole, flags, what)
+    for note in selection.noted(Tally.REPLACED_WRONG_ANSWER):
+        yield f"there were wrong answers in {runs_of(note, 'replaced attempt')}"
+    for note in selection.noted(Timing.DISTURBED):
+        yield f"other work disturbed {runs_of(note)} (use `incumbent run --retry` on a quiet machine)"
+    for note in selection.noted(Timing.PAST_CPU_LIMIT):
+        yield f"a proof took more CPU time than the limit in {runs_of(note)}"
     for note in selection.noted(Caveat.DISPUTED):
         yield f"runs contradict each other on {count(len(note.instances), 'instance')}"
     for note in selection.noted(Caveat.TABLE_SUSPECT):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from incumbent_proto import limits
-from incumbent_proto.amounts import Amount
+from incumbent_proto.amounts import CLOCK_UNITS, Amount
 from incumbent_proto.text import count, listing
 from incumbent_server.arrays import Ints
 from incumbent_server.present.numbers import number
@@ -70,13 +70,14 @@ def extent(part: Extent) -> str:
     match part:
         case AtCut(limits):
             cuts = dict.fromkeys(str(limit or "the end of the budget") for limit in limits)
-            return f"at {' or '.join(cuts) or 'the end of each run'}"
+            timed = ", timed in CPU seconds" if part.has_cpu_budgets else ""
+            return f"at {' or '.join(cuts) or 'the end of each run'}{timed}"
         case OverSpan(clock, span):
-            return f"over the {clock} of each instance" if span is None else f"over {Amount(span, clock)}"
+            return f"over the {CLOCK_UNITS[clock]} of each instance" if span is None else f"over {Amount(span, clock)}"
         case ToGoal():
             within = f" within {part.cut}" if part.cut else ""
             penalty = "" if part.par is None else f", PAR{part.par:g}"
-            return f"{part.clock} to reach {_goal(part)}{within}{penalty}"
+            return f"{CLOCK_UNITS[part.clock]} to reach {_goal(part)}{within}{penalty}"
 
 
 def units(unit: Unit) -> str:

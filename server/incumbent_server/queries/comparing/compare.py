@@ -66,6 +66,7 @@ def compare(store: Store, snapshot: Snapshot, options: CompareOptions) -> Compar
     objections: list[Note] = []
     if options.require:
         gates.check_scale(values.selection)
+        gates.check_timing(values.selection)
         if has_mixed_hardware:
             raise RefusedError("--require cannot judge times that were measured on different models of CPU")
         objections += filter(None, (gates.objection(each, options.require) for each in comparisons))

@@ -175,7 +175,8 @@ class Comparison:
         return self.alpha / self.main.evidence.sides(self.testing.alternative)
 
     def _mishaps(self, of_crashes: Obstacle, of_failures: Obstacle) -> list[tuple[Obstacle, Flags]]:
-        crashed, failed = self.pair.selection.runs.have("crashed"), self.effects.costs.values.failed
+        runs, failed = self.pair.selection.runs, self.effects.costs.values.failed
+        crashed = runs.have("crashed") | runs.crashed_before
         return [(of_crashes, crashed), (of_failures, failed), (of_failures, failed | self.effects.costs.lacking)]
 
     def _note_on(self, side: Side, kind: Obstacle) -> Note:

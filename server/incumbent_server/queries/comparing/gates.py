@@ -12,7 +12,7 @@ from incumbent_server.queries.comparing.comparison import Comparison
 from incumbent_server.queries.comparing.contrasts import Side
 from incumbent_server.queries.comparing.verdicts import Verdict
 from incumbent_server.stats.evidence import Alternative
-from incumbent_server.values.notes import Caveat, LeftOut, Note
+from incumbent_server.values.notes import Caveat, LeftOut, Note, Tally, Timing
 from incumbent_server.values.selection import RunSet, runs_not_made
 
 Requirement = Literal["better", "no-regression", "not-worse"]
@@ -23,6 +23,7 @@ class Objection(Enum):
 
     INVALID_RUN = auto()
     FALSE_CLAIM = auto()
+    REPLACED_WRONG_ANSWER = auto()
     DISPUTED = auto()
     UNCONFIRMED = auto()
     NOT_RUN = auto()
@@ -53,6 +54,17 @@ def check_scale(selection: RunSet) -> None:
         raise RefusedError(
             f"--require cannot judge {listing(notes[0].instances)}, which has no reference for this --normalize; "
             "use --normalize error or none, or choose the instances with --where"
+        )
+
+
+def check_timing(selection: RunSet) -> None:
+    """Refuse times that the machine may have decided."""
+    if notes := selection.noted(Timing.DISTURBED):
+        runs = count(sum(notes[0].counts), "disturbed run")
+        setting = ', with clock = "seconds" under [analysis]' if selection.noted(Timing.RETRY_NEEDS_CLOCK) else ""
+        raise RefusedError(
+            f"--require cannot judge {runs} of {listing(notes[0].solvers)}, which lost time to other work; "
+            f"use `incumbent run --retry` on a quiet machine{setting}"
         )
 
 
@@ -110,6 +122,8 @@ def _objection_to_its_answers(comparison: Comparison) -> Note | None:
     for kind, flags in found.items():
         if flags.any():
             return Note(kind, solvers=labels)
+    if any(labels[Side.A] in note.solvers for note in compared.noted(Tally.REPLACED_WRONG_ANSWER)):
+        return Note(Objection.REPLACED_WRONG_ANSWER, solvers=labels)
     not_run = np.setdiff1d(runs.instance[of_b], runs.instance[of_a])
     has_plan = whole.snapshot.versions[whole.versions[whole.labels.index(labels[Side.A])]].planned
     if len(not_run) and not has_plan:  # A plan says which instances were meant, and its runs are complete.

@@ -99,10 +99,13 @@ def leads_over_time(
     curves = curves_of(store.traces, final, options, cuts)
     judge = _Judge(curves, costs, pairing, rivals, options)
     contests = [judge.contest(pair, pairing.parts.values_in(pair.part)) for pair in pairing.pairs(rivals)]
-    notes = [*final.selection.notes, *(note for each in contests for note in _doubts(each, judge.alpha, options))]
+    notes = [
+        *curves.final.selection.notes,
+        *(note for each in contests for note in _doubts(each, judge.alpha, options)),
+    ]
     return OverTime(
         table=table_of_rows([with_features(each.group, row) for each in contests for row in each.rows]),
-        final=final,
+        final=curves.final,
         cuts=curves.cuts,
         contests=contests,
         alpha=options.confidence.alpha,

@@ -65,9 +65,9 @@ class Pair:
         return replace(self, a=a, b=b, family=None if self.family is None else self.family[kept])
 
     def has_mixed_hardware(self, clock: Clock | None) -> bool:
-        """Whether, on the seconds clock, some instance's runs of a and of b come from different models of CPU."""
+        """Whether, on a clock of time, some instance's runs of a and of b come from different models of CPU."""
         cpu = self.selection.runs.cpu
-        if clock != "seconds" or len(np.unique(cpu[cpu > 0])) < 2:
+        if clock not in ("seconds", "cpu") or len(np.unique(cpu[cpu > 0])) < 2:
             return False
         paired = self.of(np.where(cpu > 0, cpu % 2**50, np.nan))  # A float holds so many bits exactly.
         return any((np.abs(paired.a.reduce(end) - paired.b.reduce(end)) > 0).any() for end in (np.fmin, np.fmax))

@@ -18,6 +18,7 @@ from incumbent_server.values.layout import Layout, numbered, sum_by
 from incumbent_server.values.measures.time_to_goal import goal_of
 from incumbent_server.values.options import NON_TARGET_MEASURE_OPTIONS
 from incumbent_server.values.parsing import read_by
+from incumbent_server.values.timing import with_timing_notes
 
 _BUDGETS_WITH_RESTARTS = 100
 """With restarts, the curve goes on to this many budgets."""
@@ -59,7 +60,7 @@ def ert(store: Store, snapshot: Snapshot, options: ErtOptions) -> Ert:
     cutter, targets = _targets(store, snapshot, options)
     if targets is None:
         raise InputError("--kind ert needs objectives to set targets on; for times to a proof, use --kind cactus")
-    layout, limits = Layout(cutter.selection, options.grouping), cutter.limits()
+    layout, limits = Layout(with_timing_notes(cutter), options.grouping), cutter.limits()
     times = cutter.hit_times(targets.costs, limits)
     is_hit = np.isfinite(times)
     spent = layout.unit_matrix(np.where(is_hit, times, cutter.spent(limits)[:, None]))
@@ -81,10 +82,10 @@ def ert(store: Store, snapshot: Snapshot, options: ErtOptions) -> Ert:
 def ecdf(store: Store, snapshot: Snapshot, options: EcdfOptions) -> Ecdf:
     """The share of pairs of a run and a target that have been reached by each cut."""
     cutter, targets = _targets(store, snapshot, options)
-    layout = Layout(cutter.selection, options.grouping)
     stretch = _BUDGETS_WITH_RESTARTS if options.restarts else 1
     cuts = axes.cuts_for(cutter, options.cuts, stretch, from_proofs=targets is None)
     cutter, limits = cuts.cutter, cuts.cutter.limits()
+    layout = Layout(with_timing_notes(cutter), options.grouping)
     times = cutter.hit_times(None if targets is None else targets.costs, limits)
     samples = times[None]
     if options.restarts:

@@ -22,6 +22,8 @@ class AtCut:
 
     limits: tuple[Amount | None, ...]
     """On each clock that limits the runs. None stands for budgets that differ between instances."""
+    has_cpu_budgets: bool = False
+    """Whether the cut is in CPU seconds, although no limit says so."""
 
 
 @dataclass(frozen=True)

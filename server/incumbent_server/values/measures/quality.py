@@ -9,7 +9,6 @@ import numpy as np
 from incumbent_proto.amounts import Amount, Clock
 from incumbent_server.arrays import Flags, Floats, piecewise
 from incumbent_server.values import references
-from incumbent_server.values.cutter import CLOCKS
 from incumbent_server.values.measures.measure import AtCut, Measure
 from incumbent_server.values.notes import Caveat, Note
 from incumbent_server.values.options import Measuring
@@ -35,7 +34,10 @@ class Quality(Measure):
 
     @property
     def extent(self) -> AtCut:
-        return AtCut(tuple(dict.fromkeys(self._final.limits)))
+        cutter, limits = self.cutter, tuple(dict.fromkeys(self._final.limits))
+        has_cpu_budgets = cutter.time_clock == "cpu" and (cutter.clock == "cpu" or not cutter.cut)
+        names_them = any(limit and limit.unit == "cpu" for limit in limits)
+        return AtCut(limits, has_cpu_budgets=has_cpu_budgets and not names_them)
 
     @property
     def sign(self) -> Floats:
@@ -68,10 +70,11 @@ class Quality(Measure):
     def _final(self) -> _Final:
         """Without `--at`, the budgets on both clocks hold."""
         cutter = self.cutter
+        cutter.need_traces(cutter.clock)
         costs = cutter.final_costs()
         limits: list[Amount | None] = []
         notes = []
-        for clock in (cutter.clock,) if cutter.cut else CLOCKS:
+        for clock in (cutter.clock,) if cutter.cut else cutter.trace_clocks:
             horizons = cutter.horizons(clock)
             costs = cutter.cut_short(costs, clock, horizons)
             is_unchecked = ~np.isnan(horizons) & np.isnan(cutter.lengths(clock)) & np.isfinite(costs)

@@ -44,7 +44,7 @@ class TimeToGoal(Measure):
 
     @property
     def name(self) -> str:
-        return "time" if self.cutter.clock == "seconds" else "evaluation count"
+        return {"seconds": "time", "cpu": "CPU time", "evaluations": "evaluation count"}[self.cutter.clock]
 
     @property
     def extent(self) -> ToGoal:
