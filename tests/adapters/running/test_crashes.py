@@ -34,8 +34,9 @@ def test_retrying_makes_only_crashes_again_and_launders_none(project):
     assert [row["value"] for row in project.rows("sample", "--solvers", "flaky")] == [1] * 30
     assert "crash" in " ".join(project.json("compare")["notes"])
     assert "crash" in project("audit", project.name, code=None).stdout
-    gate = project("compare", project.name, "flaky", "base", "--require", "no-regression", code=1)
-    assert "crash" in gate.stdout + gate.stderr
+    gate = project("compare", project.name, "flaky", "base", "--require", "no-regression", code=None)
+    assert gate.returncode
+    assert "flaky crashes more often than base" in gate.stdout
 
 
 def test_a_command_that_faults_as_it_is_stopped_has_not_crashed(project):

@@ -295,4 +295,4 @@ def test_a_command_gets_no_warm_up(project):
 def test_the_libraries_of_a_solver_are_recorded(project):
     project.function("import cma\ndef solve(instance, run):\n    run.report(1)", budget="evaluations = 1")
     project.run()
-    assert "cma 4." in project("sql", project.name, "SELECT software FROM recorders", "--json").stdout
+    assert "cma 4." in project("sql", project.name, "SELECT software FROM stored_recorders", "--json").stdout

@@ -84,7 +84,9 @@ class LostTime:
             # Threads that came and went between two samples met the same crowd, as they could not move away from it.
             unseen = max(own - (threads.running - self._threads_at_start.running), 0)
             wanted += unseen * min(others / max(capacity - others, 1e-9), _MOST_WAITING_PER_SECOND)
-            wanted += cores.stolen - self._cores_at_start.stolen
+            # The host of a virtual machine takes its share from all that runs on a core.
+            stolen = cores.stolen - self._cores_at_start.stolen
+            wanted += stolen * own / max(own + others - stolen, own, 1e-9)
         taken = min(wanted, others)
         cores_in_use = max((own + taken) / wall, 1)
         lost = min(taken / cores_in_use + self._suspended, wall) + max(_machine_asleep() - self._asleep_at_start, 0)
