@@ -160,7 +160,11 @@ def test_a_full_temporary_folder_interrupts_and_is_no_crash(project, when):
 
 
 def test_only_the_last_solution_takes_room(project):
-    body = "def solve(instance, run):\n    for k in range(100, 0, -1):\n        run.report(k, solution=str(k % 10) * 2_000_000)"
+    body = """
+        def solve(instance, run):
+            for k in range(100, 0, -1):
+                run.report(k, solution=str(k % 10) * 2_000_000)
+        """
     project.function(body, budget="seconds = 60")
     with_small_tmpdir(project, "true")
     project.run()
