@@ -61,7 +61,8 @@ def test_scipys_deterministic_methods_spend_the_budget_unless_told_not_to(bench,
         "limited": {"adapter": "scipy", "params": {"method": method, "maxiter" if method == "direct" else "iters": 2}},
     }
     instances = {"problem": "bbob", "params": {"function": 1, "dimension": 3}}
-    experiment = bench.run({"name": name, "instances": instances, "budget": {"evaluations": 3000}, "solvers": solvers})
+    tables = {"instances": instances, "design": {"runs": 1}, "budget": {"evaluations": 3000}, "solvers": solvers}
+    experiment = bench.run({"name": name, **tables})
     spent = {run["solver"]: run["evaluations"] for run in experiment.runs().rows}
     assert spent["whole"] == 3000
     assert 0 < spent["once"] < 3000 and 0 < spent["limited"] < 3000
