@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 
 from incumbent import Budget, Instance
 from incumbent_adapters.blame import blaming
@@ -60,6 +61,7 @@ def _text(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value).replace("None", "none")
 
 
+@cache
 def _number_and_feature(value: float | str, clock: Clock) -> tuple[float, str | None]:
     """Split an amount like "2.4 * clients" into its number and the feature that it is multiplied by."""
     factors = [factor.strip() for factor in str(value).split("*")]

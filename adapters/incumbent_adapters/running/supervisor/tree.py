@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-import selectors
+import select
 import signal
 import subprocess
 import sys
@@ -16,8 +16,6 @@ from incumbent_adapters.running.supervisor import kernel
 from incumbent_adapters.running.supervisor.kernel import ThreadTimes
 
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
-# Polling takes one system call, but macOS cannot poll a terminal.
-_Selector = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
 _LONGEST_WAIT = 3600
 
 
@@ -26,11 +24,14 @@ class Abandoned(BaseException):
 
 
 def _readable(descriptors: list[int], seconds: float) -> list[int]:
-    """Unlike `select`, this takes descriptors past 1,023, which a process with many open files hands on."""
-    with _Selector() as selector:
-        for descriptor in descriptors:
-            selector.register(descriptor, selectors.EVENT_READ)
-        return [key.fd for key, _ in selector.select(min(max(seconds, 0), _LONGEST_WAIT))]
+    """Unlike `select`, `poll` takes descriptors past 1,023. But macOS cannot poll a terminal."""
+    seconds = min(max(seconds, 0), _LONGEST_WAIT)
+    if sys.platform != "linux":
+        return select.select(descriptors, [], [], seconds)[0]
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poll.poll(seconds * 1000)]
 
 
 @contextmanager
