@@ -91,6 +91,8 @@ class RunColumns:
         return len(self.number)
 
     def take(self, chosen: Flags | Ints | slice) -> RunColumns:
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool and chosen.all():
+            return self  # Most questions are about all runs, and copying those would be a third of the work.
         return RunColumns(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def have(self, *statuses: str) -> Flags:
