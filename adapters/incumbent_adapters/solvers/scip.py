@@ -13,7 +13,7 @@ from incumbent_adapters.solvers.time_limit import stopping_at_cpu_limit, wall_li
 class Scip(PythonSolver):
     name = "scip"
     problems = ("mip",)
-    install = "pip install 'pyscipopt>=6.3'"
+    install = "pip install 'pyscipopt>=6.4'"
 
     def version(self) -> str:
         return version("pyscipopt")
