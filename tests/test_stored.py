@@ -153,3 +153,7 @@ if __name__ == "__main__":
         with tarfile.open(SAMPLES / f"{version('incumbent')}.tar.xz", "w:xz") as out:
             for path in sorted(path for kind in ("*.duckdb", "*.segment", "archive/*") for path in root.rglob(kind)):
                 out.add(path, path.relative_to(root))
+
+
+def test_a_budget_enters_the_checksum_of_an_imported_run_as_it_did_in_the_first_release():
+    assert repr(Budget(10.0)) == "Budget(seconds=10.0, evaluations=None, target=None, threads=1, memory=None)"

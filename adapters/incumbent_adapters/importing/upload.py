@@ -89,6 +89,7 @@ class Upload:
         start = pb.Start(
             experiment=self._experiment, solver=solver, instance=instance.message(), seed=result.seed, checksum=checksum
         )
+        start.cpu_clock = result.cpu_clock
         if budget:
             start.MergeFrom(pb.Start(budget_seconds=budget.seconds, budget_evaluations=budget.evaluations))
         return batch.reports.add(run=run, start=start)

@@ -31,6 +31,8 @@ class Result:
     version: str = ""
     params: Mapping[str, Any] | None = None
     reason: str = ""
+    cpu_clock: bool = False
+    """Whether its seconds are CPU time."""
 
 
 @dataclass

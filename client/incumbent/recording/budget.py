@@ -1,7 +1,7 @@
 """What a run may spend."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from incumbent_proto import limits
@@ -22,7 +22,7 @@ class Budget:
     threads: int = 1
     memory: int | None = None
     """In bytes."""
-    cpu_clock: bool = False
+    cpu_clock: bool = field(default=False, repr=False)  # The stored checksums of imported runs hold this `repr`.
     """Whether `seconds`, and all times of the run, are the CPU time of the solver's processes."""
 
     def is_far_exceeded(self, seconds: float | None, evaluations: int | None) -> bool:

@@ -170,3 +170,12 @@ def test_only_the_last_solution_takes_room(project):
     project.run()
     row = one(project)
     assert (row["objective"], row["solution"] == "1" * 2_000_000) == (1, True)
+
+
+def test_cpu_seconds_stay_so_in_a_table_that_is_imported_again(project):
+    project.script("""echo '{"objective": 1}'""", budget="cpu_seconds = 5", instances=2)
+    project.run()
+    project("export", project.name, "events.csv")
+    project.name += "-again"
+    project("import", "events.csv", "--experiment", project.name, "--sense", "min")
+    assert [row["cpu_clock"] for row in project.rows("runs", "--details")] == [True, True]

@@ -23,6 +23,7 @@ SYNONYMS = {
         "version": "solver version",
         "budget_seconds": "time limit,cutoff",
         "budget_evaluations": "max evals",
+        "cpu_clock": "is cpu time",
     }.items()
 }
 _ROLES_IN_A_WIDE_TABLE = ("instance", "run", "seed", "best_known")

@@ -51,12 +51,15 @@ def results_in(table: Table, reading: Reading) -> Iterator[Result]:
         reading.notes.append("Each run has one row, so --at, --target and curves see no result before that row's time.")
     # Rows that get worse may be a log of every evaluation, unless another column could be a setting that they vary.
     may_worsen = "evaluations" in uses.roles or not unused
+    clocks = zip(table.lines, uses.texts(table, "cpu_clock"), strict=True)
+    lines_in_cpu_time = {line for line, cell in clocks if cell.lower() in ("true", "1")}
     for key in sorted(runs, key=RunKey.sort_order):
         traces = traces_of(key, runs[key], reading, may_worsen=may_worsen)
         seed = key.whole_seed() if len(traces) == 1 else None
         for count, trace in enumerate(traces):
             label = f"{key.run}/{key.seed}/{count}"
             result = Result(key.solver, instances[key.instance], label, version=key.version, seed=seed)
+            result.cpu_clock = trace[-1].line in lines_in_cpu_time
             fill_from_trace(result, trace, only_times=only_times)
             yield result
 
