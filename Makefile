@@ -8,8 +8,9 @@ STUBS ?= proto
 demo: | $(UV)
 	$(RUN) --no-dev incumbent demo
 
+# Tests start many processes, each of which would compile its libraries anew where Python may not cache bytecode.
 test: | $(UV)
-	$(RUN) pytest $(ARGS)
+	$(RUN) --compile-bytecode pytest $(ARGS)
 
 lint: | $(UV)
 	$(UV) lock --check
