@@ -5,7 +5,6 @@ import math
 import os
 import socket
 import sys
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -37,9 +36,9 @@ class Machine(NamedTuple):
     def slots(self, threads: int) -> int:
         return max(1, self.room // threads)
 
-    def claims(self, jobs: int, threads: int) -> CoreClaims | None:
+    def claims(self, jobs: int, threads: int) -> CoreLocks | None:
         """Return what pins so many jobs at once, or None if there are too few cores for that."""
-        return CoreClaims(self.cores, threads) if jobs * threads <= len(self.cores) else None
+        return CoreLocks(self.cores, threads) if jobs * threads <= len(self.cores) else None
 
 
 def this_machine() -> Machine:
@@ -71,7 +70,7 @@ def read_machine(sysfs: Path, allowed: set[int]) -> Machine:
     return Machine(list(cores.values()), len(cores))
 
 
-class Claim(NamedTuple):
+class HeldCores(NamedTuple):
     cpus: frozenset[int]
     locks: list[socket.socket]
 
@@ -80,33 +79,31 @@ class Claim(NamedTuple):
             lock.close()
 
 
-UNPINNED = Claim(frozenset(), [])
+UNPINNED = HeldCores(frozenset(), [])
 
 
-class CoreClaims:
+class CoreLocks:
     """Claims cores for one job at a time. Runners that want the same cores take turns."""
 
     def __init__(self, cores: list[Core], threads: int) -> None:
         self._cores = list(cores)
         self._threads = threads
-        self._turn_name = f"turn-{zlib.crc32(repr(sorted(core.name for core in cores)).encode())}"
-        self._turn: socket.socket | None = None
+        self._turns: dict[str, socket.socket] = {}
+        """While this runner waits, it has the next turn at each of its cores, so that others pass those by."""
 
-    def claim(self) -> Claim | None:
-        """Return the closest cores that are free. If there are too few, this runner is next in line."""
-        self._turn = self._turn or _lock(self._turn_name)
-        if self._turn is None:
-            return None
+    def claim(self) -> HeldCores | None:
+        """Return the closest cores that are free. If there are too few, this runner gets in line for them."""
         for group in self._groups():
             if claim := self._claim_among(group):
                 self.leave_line()
                 return claim
+        if not self._turns:
+            self._get_in_line()
         return None
 
     def leave_line(self) -> None:
-        if self._turn:
-            self._turn.close()
-            self._turn = None
+        while self._turns:
+            self._turns.popitem()[1].close()
 
     def avoid(self, cpus: frozenset[int]) -> None:
         """Choose these last from now on, since something else has been running on them."""
@@ -121,14 +118,31 @@ class CoreClaims:
             yield from groups.values()
         yield self._cores
 
-    def _claim_among(self, cores: list[Core]) -> Claim | None:
+    def _get_in_line(self) -> None:
+        """Take all the turns or none, so that two runners never wait for each other."""
+        for core in sorted(self._cores):
+            turn = _lock(f"turn-{core.name}")
+            if turn is None:
+                self.leave_line()
+                return
+            self._turns[core.name] = turn
+
+    def _is_turn_at(self, core: Core) -> bool:
+        if self._turns:
+            return True
+        turn = _lock(f"turn-{core.name}")
+        if turn:
+            turn.close()
+        return turn is not None
+
+    def _claim_among(self, cores: list[Core]) -> HeldCores | None:
         locks = {}
         for core in cores:
-            if lock := _lock(f"core-{core.name}"):
+            if self._is_turn_at(core) and (lock := _lock(f"core-{core.name}")):
                 locks[core.cpu] = lock
             if len(locks) == self._threads:
-                return Claim(frozenset(locks), list(locks.values()))
-        Claim(frozenset(locks), list(locks.values())).release()
+                return HeldCores(frozenset(locks), list(locks.values()))
+        HeldCores(frozenset(locks), list(locks.values())).release()
         return None
 
 

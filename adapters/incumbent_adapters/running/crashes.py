@@ -14,10 +14,9 @@ class CrashWatch:
         """Only solvers with no stored run are watched, so that running again makes the rest."""
         self._watched = set(untried)
         self._reasons: defaultdict[str, list[str]] = defaultdict(list)
-        self.given_up: set[str] = set()
 
     def count(self, job: Job, outcome: Outcome) -> str | None:
-        """Return a message if the job's solver is now given up."""
+        """Return a message if the job's solver is now to be given up."""
         solver = job.version.solver
         if solver not in self._watched:
             return None
@@ -27,7 +26,6 @@ class CrashWatch:
             self._watched.remove(solver)
         elif len(reasons) == _CRASHES_BEFORE_GIVING_UP:
             self._watched.remove(solver)
-            self.given_up.add(solver)
             return (
                 f"{solver} stops, since its first {len(reasons)} runs all crashed alike: {outcome.reason}\n"
                 "Mend it, and use `run --retry`. If the crashes are its result, `run` makes the rest."

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Protocol
 
-from incumbent_adapters.running.cores import UNPINNED, Claim, CoreClaims
+from incumbent_adapters.running.cores import UNPINNED, CoreLocks, HeldCores
 from incumbent_adapters.running.job import EndedJob, Fairness, Job
 from incumbent_adapters.running.remakes import Remakes
 from incumbent_adapters.running.supervisor.orders import JournalAddress, RunOrder
@@ -36,7 +36,7 @@ class LocalSlots:
         supervisors: Supervisors,
         journal: JournalAddress,
         fairness: Fairness,
-        cores: CoreClaims | None,
+        cores: CoreLocks | None,
         width: int,
     ) -> None:
         """Without `cores`, nothing is pinned."""
@@ -48,7 +48,7 @@ class LocalSlots:
         self._remakes = Remakes()
         self._waiting: deque[Job] = deque()
         """Jobs that have been taken, and wait for cores or for another attempt."""
-        self._claims: dict[tuple[str, int], Claim] = {}
+        self._claims: dict[tuple[str, int], HeldCores] = {}
         self._last_busy = time.monotonic()
         self._has_told_of_waiting = False
 
@@ -58,7 +58,7 @@ class LocalSlots:
             while self._supervisors.busy or self._waiting:
                 self._tell_of_waiting()
                 ended = self._supervisors.ended_jobs(_SECONDS_BETWEEN_CLAIMS if self._waiting else HEARTBEAT_SECONDS)
-                yield [final for each in ended if (final := self._settle(each))]
+                yield [final for each in ended if (final := self._after_attempt(each))]
                 self._fill(jobs)
         finally:
             self.release_cores()
@@ -84,7 +84,7 @@ class LocalSlots:
             self._claims[job.key] = claim
             self._supervisors.begin_run(RunOrder(job, self._journal, self._fairness, claim.cpus))
 
-    def _settle(self, ended: EndedJob) -> EndedJob | None:
+    def _after_attempt(self, ended: EndedJob) -> EndedJob | None:
         """Free the job's cores, and return it unless it is to be made again."""
         job, outcome = ended
         claim = self._claims.pop(job.key)

@@ -24,12 +24,19 @@ class Job(NamedTuple):
         return self.version.solver, self.position
 
 
+class Spare(NamedTuple):
+    """An instance to warm up on."""
+
+    member: Member
+    name: str
+
+
 class Fairness(NamedTuple):
     """How all the jobs of a runner are protected, beside pinning."""
 
     warm_up: bool
-    spares: tuple[Member, ...]
-    """The instances to warm up on."""
+    spares: tuple[Spare, ...]
+    """Two unlike instances, or none if there are not two."""
     remake: bool
     """Whether a disturbed run is made again."""
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from incumbent.asking import queries
@@ -35,6 +36,7 @@ class Race:
         self._solvers = [solver.name for solver in plan.declaration.solvers]
         self._racing = set(self._solvers)
         self._is_decided = False
+        self._is_broken_off = False
         self._is_out_of_instances = False
         self._skipped: set[str] = set()
         """The solvers of which this round has left out jobs."""
@@ -47,7 +49,10 @@ class Race:
     def rounds(self) -> Iterator[Iterator[Job]]:
         """Runs that were under way at a decision can undo it, and then another round makes what was left out."""
         while True:
-            yield self._jobs_worth_making()
+            yield takewhile(lambda _: not self._is_broken_off, self._jobs_worth_making())
+            if self._is_broken_off:
+                self._display.say("The race is broken off, since one of its solvers does not work.")
+                return
             self._plan.bench.flush()
             self._retry_at = 0.0
             self._look()
@@ -63,6 +68,9 @@ class Race:
             self._complete_positions += 1
             if self._complete_positions >= _GROWTH * self._positions_at_last_look:
                 self._look()
+
+    def give_up(self, solver: str) -> None:
+        self._is_broken_off = True
 
     def _jobs_worth_making(self) -> Iterator[Job]:
         """Yield the planned jobs that still matter when their turn comes."""

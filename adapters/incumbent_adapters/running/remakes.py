@@ -3,15 +3,16 @@
 from collections import defaultdict, deque
 
 from incumbent_adapters.running.job import Job, Outcome
+from incumbent_proto import limits
 
 _MOST_ATTEMPTS = 3
 _RECENT = 6
 _DISTURBED_WHEN_BUSY = 5
 """If so many of the recent attempts were disturbed, the machine is busy, and another attempt would be wasted."""
 _BUSY = (
-    "this machine stays busy, so runs lose over 5% of their time, and they are not made again while that lasts. "
-    "Stop the other work or use fewer --jobs, and then use `run --retry`. Or give a new experiment a budget in "
-    "cpu_seconds or evaluations."
+    f"this machine stays busy, so runs lose over {limits.LOST_SHARE:.0%} of their time, and they are not made again "
+    "while that lasts. Stop the other work or use fewer --jobs, and then use `run --retry`. Or give a new experiment "
+    "a budget in cpu_seconds or evaluations."
 )
 
 
@@ -21,7 +22,7 @@ class Remakes:
         self._recent: deque[bool] = deque(maxlen=_RECENT)
 
     def final_outcome(self, job: Job, outcome: Outcome) -> Outcome | None:
-        """Take an attempt. Return the one that counts, or None if the job is to be made again."""
+        """Take an attempt. Return the one that the store will count, or None if the job is to be made again."""
         attempts = self._attempts[job.key]
         attempts.append(outcome)
         self._recent.append(outcome.disturbance > 0)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ from incumbent_adapters.running.declaration import check_design, declaration_of,
 from incumbent_adapters.running.evidence import can_stop_early, make_fixed, out_of_reach
 from incumbent_adapters.running.executor import Executor, LocalSlots
 from incumbent_adapters.running.fairness import departures, fairness_for
-from incumbent_adapters.running.job import Job
 from incumbent_adapters.running.progress import ProgressDisplay
 from incumbent_adapters.running.race import Race
 from incumbent_adapters.running.shard import parse_shard
@@ -92,9 +91,10 @@ def run_experiment(
         warning = out_of_reach(declaration, survey)
         if plan.lacking:
             _warn(None if is_race else warning)
+        if plan.lacking and plan.measures_time:
             _warn(departures(declaration.protections, plan.protections, spec))
 
-        fairness = fairness_for(spec, survey, warm_up=plan.protections.warm_up, remake=True)
+        fairness = fairness_for(spec, survey, warm_up=plan.protections.warm_up, remake=plan.measures_time)
         pin = declaration.protections.pin and plan.protections.pin
         executor: Executor
         if options.dask is None:
@@ -123,22 +123,15 @@ def _make_runs(
 ) -> Counter[str]:
     """Run all that the source wants, and return how many runs ended with each status."""
     statuses: Counter[str] = Counter()
-
-    def not_given_up(jobs: Iterator[Job]) -> Iterator[Job]:
-        for job in jobs:
-            if job.version.solver in crashes.given_up:
-                work.ended(job)
-            else:
-                yield job
-
     for jobs in work.rounds():
-        for ended in executor.run(not_given_up(jobs)):
+        for ended in executor.run(jobs):
             bench.check_journal()
             for job, outcome in ended:
                 statuses[outcome.status] += 1
                 display.count(job, outcome)
                 if message := crashes.count(job, outcome):
                     display.say(message)
+                    work.give_up(job.version.solver)
                 work.ended(job)
             display.refresh()
     return statuses

@@ -22,6 +22,9 @@ class WorkSource(Protocol):
     def ended(self, job: Job) -> None:
         """Take note that a job has ended."""
 
+    def give_up(self, solver: str) -> None:
+        """Give no more jobs of a solver that does not work."""
+
 
 class PlannedWork:
     """The runs of an experiment's design that the store lacks, as one round."""
@@ -31,6 +34,7 @@ class PlannedWork:
         self.declaration = declaration
         self._survey = survey
         self._shard = shard
+        self._given_up: set[str] = set()
         self.refresh()
 
     def refresh(self) -> None:
@@ -42,11 +46,8 @@ class PlannedWork:
         self.declaration.retry = False  # A run is retried once, however often the plan is refreshed.
         self.protections: pb.Protections = response.protections
         """Those that the experiment began with."""
-        solvers = [solver.name for solver in self.declaration.solvers]
-        lacking = Counter(solvers[index] for place in response.missing for index in place.solvers)
-        planned = (response.done + lacking.total()) // len(solvers)
-        self.untried = [solver for solver in solvers if lacking[solver] == planned]
-        """The solvers that have no stored run."""
+        self.measures_time: bool = response.measures_time
+        self.untried = _untried(self.declaration, response)
         self._missing: list[pb.Position] = [place for place in response.missing if self._shard.has(place.position)]
         self.stored: int = response.done
         self.failed: int = response.failed
@@ -61,6 +62,9 @@ class PlannedWork:
     def ended(self, job: Job) -> None:
         """A plan does not depend on results."""
 
+    def give_up(self, solver: str) -> None:
+        self._given_up.add(solver)
+
     def jobs(self) -> Iterator[Job]:
         """Yield the jobs in the stream's order. Solvers take turns in going first, so that drift hits all alike."""
         members = {member.about.name: member for member in self._survey.members}
@@ -68,8 +72,11 @@ class PlannedWork:
             retries = dict(zip(place.solvers, place.retries, strict=False))
             first = count % len(place.solvers)
             for solver in (*place.solvers[first:], *place.solvers[:first]):
+                version = self._survey.versions[solver]
+                if version.solver in self._given_up:
+                    continue
                 yield Job(
-                    version=self._survey.versions[solver],
+                    version=version,
                     member=members[place.member],
                     instance=place.instance,
                     position=place.position,
@@ -77,3 +84,17 @@ class PlannedWork:
                     seed=place.seed,
                     retry=retries.get(solver, 0),
                 )
+
+
+def _untried(declaration: pb.DeclareRequest, response: pb.DeclareResponse) -> list[str]:
+    """Return the solvers that have no stored run."""
+    solvers = [solver.name for solver in declaration.solvers]
+    lacking = Counter(solvers[index] for place in response.missing for index in place.solvers)
+    planned = (response.done + lacking.total()) // len(solvers)
+    retried = {
+        solvers[index]
+        for place in response.missing
+        for index, retry in zip(place.solvers, place.retries, strict=False)
+        if retry
+    }
+    return [solver for solver in solvers if lacking[solver] == planned and solver not in retried]

@@ -203,16 +203,18 @@ class Design(_message.Message):
     def __init__(self, seed: _Optional[int] = ..., pool: _Optional[_Iterable[str]] = ..., generated: _Optional[bool] = ..., runs: _Optional[int] = ..., repeats: _Optional[int] = ..., fixed: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class DeclareResponse(_message.Message):
-    __slots__ = ("missing", "done", "failed", "protections")
+    __slots__ = ("missing", "done", "failed", "protections", "measures_time")
     MISSING_FIELD_NUMBER: _ClassVar[int]
     DONE_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
     PROTECTIONS_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_TIME_FIELD_NUMBER: _ClassVar[int]
     missing: _containers.RepeatedCompositeFieldContainer[Position]
     done: int
     failed: int
     protections: Protections
-    def __init__(self, missing: _Optional[_Iterable[_Union[Position, _Mapping]]] = ..., done: _Optional[int] = ..., failed: _Optional[int] = ..., protections: _Optional[_Union[Protections, _Mapping]] = ...) -> None: ...
+    measures_time: bool
+    def __init__(self, missing: _Optional[_Iterable[_Union[Position, _Mapping]]] = ..., done: _Optional[int] = ..., failed: _Optional[int] = ..., protections: _Optional[_Union[Protections, _Mapping]] = ..., measures_time: _Optional[bool] = ...) -> None: ...
 
 class Position(_message.Message):
     __slots__ = ("position", "instance", "repeat", "seed", "member", "solvers", "retries")

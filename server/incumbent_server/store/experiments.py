@@ -31,8 +31,11 @@ class Definition(NamedTuple):
     design: Design | None
 
     @property
-    def asks_about_seconds(self) -> bool:
-        """Whether the default question is on the wall clock, whatever the budget."""
+    def measures_time(self) -> bool:
+        """Whether the budget is a time, or the default question is on the wall clock."""
+        fixed = self.design.fixed if self.design else {}
+        if any(fixed.get(key, "none") != "none" for key in ("budget.seconds", "budget.cpu_seconds")):
+            return True
         clock = self.analysis.get("clock")
         unit = parse_amount(self.analysis["at"], clock).unit if "at" in self.analysis else "share"
         return (clock if unit == "share" else unit) == "seconds"
@@ -227,19 +230,23 @@ def replan(session: Session, name: str, design: Design) -> list[Position]:
 
 
 def _missing(session: Session, request: pb.DeclareRequest, plan: list[Position], seed: int) -> pb.DeclareResponse:
-    """Count the planned runs that have been made, and list the others."""
+    """Count the planned runs that have been made, and list the others.
+
+    A position with no run is due with the retry number 0. One with a run is due only if that has a `next_retry`.
+    """
+    measures_time = definition(session, request.experiment).measures_time
     made = session.rows(
         f"""SELECT solver, version, position, status IN ('crashed', 'invalid') OR doubt = 'wrong', CASE
             WHEN $retry AND status = 'crashed' THEN retry + 1
-            WHEN $retry AND disturbed AND (budget_seconds IS NOT NULL OR $is_timed) THEN retry END
+            WHEN $retry AND disturbed AND (budget_seconds IS NOT NULL OR $measures_time) THEN retry END
         FROM {JUDGED_RUNS} WHERE position IS NOT NULL AND counted""",
         **judging(session, request.experiment),
         retry=request.retry,
-        is_timed=definition(session, request.experiment).asks_about_seconds,
+        measures_time=measures_time,
     )
     outcomes = {(solver, version, position): outcome for solver, version, position, *outcome in made}
     solvers = [(solver.name, solver.version) for solver in request.solvers]
-    response = pb.DeclareResponse()
+    response = pb.DeclareResponse(measures_time=measures_time)
     for position, member, instance, repeat in plan:
         retries = {}
         for index, solver in enumerate(solvers):

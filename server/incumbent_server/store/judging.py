@@ -16,7 +16,7 @@ STANDINGS: tuple[Standing, ...] = get_args(Standing)
 _SAME_RUN = """solver, version, instance, position,
     if(position IS NULL, (seed, budget_seconds, budget_evaluations, cpu_clock), NULL)"""
 JUDGED_RUNS = f"""(
-    WITH rivals AS (
+    WITH attempts AS (
         SELECT number, started, status = 'crashed' AS crashed, min(number) OVER same_run AS same,
             if(position IS NULL, 0, retry) AS retry, position IS NOT NULL AND disturbed AS disturbed,
             lost_seconds / wall_seconds AS lost_share
@@ -26,7 +26,7 @@ JUDGED_RUNS = f"""(
     ), within_retries AS (
         SELECT *, 1 = row_number() OVER (
             PARTITION BY same, retry ORDER BY disturbed, if(disturbed, lost_share, 0), started, number
-        ) AS chosen FROM rivals
+        ) AS chosen FROM attempts
     ), across_retries AS (
         SELECT *, coalesce(
             min(retry) FILTER (chosen AND NOT crashed) OVER (PARTITION BY same), max(retry) OVER (PARTITION BY same)
@@ -36,7 +36,7 @@ JUDGED_RUNS = f"""(
             WHEN chosen AND retry = counted_retry THEN 'counted'
             WHEN chosen AND retry < counted_retry THEN 'retried'
             WHEN disturbed THEN 'disturbed'
-            ELSE 'duplicate' END AS among_rivals,
+            ELSE 'duplicate' END AS among_attempts,
             retry > min(retry) OVER (PARTITION BY same) AS is_later_retry
         FROM across_retries
     )
@@ -45,7 +45,7 @@ JUDGED_RUNS = f"""(
             coalesce(judgements.reason, runs.reason) AS reason,
             if(doubt = 'wrong', NULL, bound) AS bound
         ),
-        if(runs.status IN {INCOMPLETE}, 'incomplete', coalesce(among_rivals, 'counted')) AS standing,
+        if(runs.status IN {INCOMPLETE}, 'incomplete', coalesce(among_attempts, 'counted')) AS standing,
         standing = 'counted' AS counted,
         counted AND coalesce(is_later_retry, false) AS crashed_before,
         coalesce(doubt, 'none') AS doubt

@@ -37,7 +37,7 @@ def _notes(cutter: Cutter) -> Iterator[Note]:
     for kind, flags in kinds.items():
         if flags.any():
             yield selection.note_on(kind, flags)
-    if (disturbed & ~has_time_budget).any() and not selection.snapshot.definition.asks_about_seconds:
+    if (disturbed & ~has_time_budget).any() and not selection.snapshot.definition.measures_time:
         yield Note(Timing.RETRY_NEEDS_CLOCK)
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from incumbent_adapters.running.cores import CoreClaims, read_machine, this_machine
+from incumbent_adapters.running.cores import CoreLocks, read_machine, this_machine
 from support import Project
 
 SHOW = """
@@ -56,7 +56,7 @@ def test_a_container_under_a_quota_pins_nothing(tmp_path, files, pins, slots):
 def test_a_job_gets_cores_that_are_close_and_runners_take_turns(tmp_path):
     cpus = [(f"{os.getpid()}.{cpu}", f"cache{cpu % 4}", cpu % 2, 1) for cpu in range(8)]
     cores = read_machine(sysfs(tmp_path, cpus), set(range(8))).cores
-    first, second = CoreClaims(cores, threads=2), CoreClaims(cores, threads=4)
+    first, second = CoreLocks(cores, threads=2), CoreLocks(cores, threads=4)
     pair, four = first.claim(), second.claim()
     assert (pair.cpus, four.cpus) == ({0, 4}, {1, 3, 5, 7})
     assert second.claim() is None
@@ -67,6 +67,18 @@ def test_a_job_gets_cores_that_are_close_and_runners_take_turns(tmp_path):
     assert (again.cpus, last.cpus) == ({1, 3, 5, 7}, {2, 6})
     for claim in (pair, again, last):
         claim.release()
+
+
+def test_a_runner_that_may_use_fewer_cores_gets_its_turn(tmp_path):
+    cores = read_machine(sysfs(tmp_path, [(f"{os.getpid()}.{cpu}", "", 0, 1) for cpu in range(2)]), {0, 1}).cores
+    wide, narrow = CoreLocks(cores, threads=1), CoreLocks(cores[:1], threads=1)
+    first = wide.claim()
+    assert narrow.claim() is None
+    first.release()
+    held = [wide.claim(), narrow.claim()]
+    assert [each.cpus for each in held] == [{1}, {0}]
+    for each in held:
+        each.release()
 
 
 def show(project, budget="seconds = 60", instances=2):

@@ -13,6 +13,14 @@ def test_a_solver_whose_runs_all_crash_alike_stops_after_a_few(project):
     assert "s stops, since its first 5 runs all crashed alike: KeyError: 'no licence" in message
     assert [len(project.rows("runs", "--solvers", name)) for name in ("s", "sound")] == [5, 20]
     assert "made 15 runs" in project.run(code=1).stderr
+    assert "made 20 runs" in project.run("--retry", code=1).stderr
+
+
+def test_a_race_is_broken_off_when_a_solver_is_given_up(project):
+    project.write("sound.sh", f"#!/bin/sh\n{REPORT}", executable=True)
+    project.experiment("[solvers.s]\ncommand = 'false'\n[solvers.sound]\ncommand = './sound.sh'", instances=40)
+    assert "The race is broken off" in project.run("--until-decided", "--jobs", 1, code=1).stderr
+    assert len(project.rows()) <= 10
 
 
 def test_a_solver_that_has_worked_once_makes_all_its_runs(project):

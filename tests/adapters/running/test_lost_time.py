@@ -13,7 +13,7 @@ import pytest
 from incumbent_adapters.experiment.versions import SolverVersion
 from incumbent_adapters.running.job import Job, Outcome
 from incumbent_adapters.running.remakes import Remakes
-from support import wait_for
+from support import program, wait_for
 
 SPIN = "import time\nwhile time.process_time() < {}: pass"
 REPORT = """echo '{"objective": 1}'"""
@@ -86,7 +86,8 @@ def test_the_time_that_other_processes_take_is_lost(project, processes):
         project.run()
     (row,) = attempts(project)  # On an evaluation budget it is not made again.
     assert row["disturbed"]
-    assert row["lost_seconds"] == pytest.approx(row["wall_seconds"] - row["cpu_seconds"], rel=0.3)
+    # Two rivals leave it a third of the core at most, so it loses twice its CPU time or more.
+    assert 1.2 * row["cpu_seconds"] < row["lost_seconds"] < row["wall_seconds"] - 0.5 * row["cpu_seconds"]
 
 
 @pytest.mark.parametrize("work", ["sleep 1", f"for _ in 1 2 3 4; do {sys.executable} -c '{SPIN.format(0.3)}' & done"])
@@ -179,3 +180,37 @@ def test_runs_work_and_say_what_was_not_measured_where_the_system_does_not_tell(
         (1, False, None)
     ] * 4
     assert "measure" in " ".join(project.json("summary")["notes"])
+
+
+@pytest.mark.parametrize(
+    ("adapter", "problem", "params"),
+    [
+        ("cpsat", "jobshop", "jobs = 15, machines = 15"),
+        ("ortools-routing", "tsp", ""),
+        *((name, "mip", "items = 200, constraints = 30") for name in ("highs", "scip", "cbc")),
+    ],
+)
+def test_adapters_spend_their_cpu_time_on_a_busy_machine_and_end_by_themselves(project, adapter, problem, params):
+    if adapter == "cbc":
+        program("cbc")
+    experiment = f"""
+        name = "{project.name}"
+        instances = {{ problem = "{problem}", params = {{ {params} }} }}
+        design = {{ runs = 1 }}
+        budget = {{ cpu_seconds = 0.5, grace = 60 }}
+        solvers.s = {{ adapter = "{adapter}", warm_up = false }}
+        """
+    project.write("experiment.toml", experiment)
+    project("status")
+    with rivals(1):
+        project.run()
+    (row,) = attempts(project)
+    assert (row["status"], row["killed"], row["disturbed"]) == ("finished", False, False)
+    assert 0.45 < row["cpu_seconds"] < 3
+
+
+def test_a_timeout_that_other_work_has_caused_is_a_disturbed_run(project):
+    project.script("while :; do :; done", budget="cpu_seconds = 0.9\nthreads = 2\ntimeout = 0.5")
+    with rivals(2):
+        project.run(code=1)
+    assert [row["disturbed"] for row in attempts(project)] == [True] * 3

@@ -296,3 +296,84 @@ def test_the_libraries_of_a_solver_are_recorded(project):
     project.function("import cma\ndef solve(instance, run):\n    run.report(1)", budget="evaluations = 1")
     project.run()
     assert "cma 4." in project("sql", project.name, "SELECT software FROM stored_recorders", "--json").stdout
+
+
+KEEPING = {
+    "a global": "N = None\ndef size(path):\n    global N\n    N = N or len(path.read_text())\n    return N",
+    "a default": "def size(path, kept={}):\n    return kept.setdefault(0, len(path.read_text()))",
+    "a class": "class Kept: n = 0\ndef size(path):\n    Kept.n = Kept.n or len(path.read_text())\n    return Kept.n",
+    "what cannot be pickled": (
+        "import mmap\nKEPT = []\ndef size(path):\n    KEPT.append(mmap.mmap(-1, len(path.read_text())))\n"
+        "    return len(KEPT[0])"
+    ),
+}
+
+
+@pytest.mark.parametrize("place", KEEPING)
+def test_what_a_solver_keeps_of_the_instance_of_its_warm_up_reaches_no_run(project, place):
+    project.function(f"{KEEPING[place]}\ndef solve(instance, run):\n    run.report(size(instance))", instances=0)
+    for text in ("a", "bb", "ccc"):
+        project.write(f"instances/{text}.txt", text)
+    project.run("--jobs", 1)
+    assert {row["instance"]: row["objective"] for row in project.rows()} == {"a": 1, "bb": 2, "ccc": 3}
+
+
+def test_a_run_inherits_what_any_warm_up_leaves_alike(project):
+    body = """
+        TABLE = None
+        def solve(instance, run):
+            global TABLE
+            run.report(int(TABLE is None))
+            TABLE = TABLE or [k * k for k in range(99)]
+        """
+    project.function(body, instances=3)
+    project.run("--jobs", 1)
+    assert objectives(project) == [0, 0, 0]
+
+
+def test_work_that_a_warm_up_leaves_running_is_no_part_of_a_run(project):
+    body = """
+        import psutil, subprocess
+        def solve(instance, run):
+            run.report(len(psutil.Process().children()))
+            subprocess.Popen("while :; do :; done", shell=True)
+        """
+    project.function(body, instances=2)
+    project.run("--jobs", 1)
+    assert objectives(project) == [0, 0]
+
+
+def test_a_run_that_is_killed_as_it_starts_does_not_harm_the_next(project):
+    body = "def solve(instance, run):\n    run.report(1)"
+    project.function(body, "warm_up = false", budget="seconds = 1e-6\ngrace = 0", instances=20)
+    project.run("--jobs", 1)
+    assert {row["status"] for row in project.rows()} == {"finished"}
+
+
+def test_a_process_that_dies_as_it_takes_a_large_instance_costs_one_run(project):
+    body = """
+        import os, signal
+        os.register_at_fork(after_in_child=lambda: signal.setitimer(signal.ITIMER_VIRTUAL, 0.002))
+        def generate(seed):
+            return bytes(100_000_000)
+        def solve(instance, run):
+            while True:
+                pass
+        """
+    generated(project, body, "evaluations = 1", runs=2)
+    project.run(code=1)
+    assert [row["status"] for row in project.rows()] == ["crashed"] * 2
+
+
+def test_a_fork_that_the_system_refuses_is_no_crash(project):
+    body = """
+        import os
+        def refuse():
+            raise BlockingIOError
+        os.fork = refuse
+        def solve(instance, run):
+            run.report(1)
+        """
+    project.function(body, budget="evaluations = 1")
+    assert "no room for another process" in project.run(code=1).stderr
+    assert [row["status"] for row in project.rows()] == ["interrupted"]

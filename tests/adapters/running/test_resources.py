@@ -62,24 +62,6 @@ def test_a_budget_of_cpu_time_that_cannot_hold_is_refused(project, budget, messa
     assert message in project.run(code=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("adapter", "problem", "params"),
-    [
-        ("cpsat", "jobshop", {"jobs": 15, "machines": 15}),
-        ("ortools-routing", "tsp", {}),
-        *((name, "mip", {"items": 200, "constraints": 30}) for name in ("highs", "scip", "cbc")),
-    ],
-)
-def test_adapters_spend_their_cpu_time_and_end_by_themselves(bench, name, adapter, problem, params):
-    if adapter == "cbc":
-        program("cbc")
-    experiment = {"name": name, "instances": {"problem": problem, "params": params}, "design": {"runs": 1}}
-    experiment |= {"budget": {"cpu_seconds": 0.5, "grace": 60}, "solvers": {"s": {"adapter": adapter}}}
-    (row,) = bench.run(experiment, progress=False).runs(details=True).rows
-    assert (row["status"], row["killed"]) == ("finished", False)
-    assert 0.4 < row["cpu_seconds"] < 10
-
-
 def test_a_rival_and_the_generator_are_not_charged_to_a_solver(project):
     project.write("big.py", "DATA = b'x' * 320_000_000\ndef solve(instance, run): run.report(1)\ngenerate = int")
     project.write("small.py", "import time\ndef solve(instance, run):\n    time.sleep(0.2); run.report(1)")
@@ -179,3 +161,36 @@ def test_cpu_seconds_stay_so_in_a_table_that_is_imported_again(project):
     project.name += "-again"
     project("import", "events.csv", "--experiment", project.name, "--sense", "min")
     assert [row["cpu_clock"] for row in project.rows("runs", "--details")] == [True, True]
+
+
+def test_pages_that_a_run_has_overwritten_count_once(project):
+    body = """
+        import multiprocessing, time, numpy
+        DATA = numpy.ones(150_000_000, "u1")
+        def solve(instance, run):
+            DATA[:] = 2
+            with multiprocessing.get_context("fork").Pool(2) as pool:
+                pool.map(time.sleep, [1, 1], 1)
+            run.report(1)
+        """
+    project.function(body, budget="evaluations = 9\nmemory = '280MB'")
+    project.run()
+    assert one(project)["peak_memory"] > 150e6
+
+
+def test_cpu_time_is_from_when_a_solver_is_ready_until_it_returns(project):
+    body = """
+        import threading, time
+        DATA = b"x" * 600_000_000
+        threading.Thread(target=time.sleep, args=[999], daemon=True).start()
+        def solve(instance, run):
+            end = time.process_time() + 0.4
+            while time.process_time() < end:
+                pass
+            run.start()
+            run.report(1, status="optimal")
+        """
+    project.function(body, "warm_up = false", budget="seconds = 60\nclock = 'ready'", instances=3)
+    project.run()
+    assert min(row["cpu_seconds"] for row in project.rows()) < 0.02
+    assert max(row["cpu_seconds"] for row in project.rows()) < 0.3

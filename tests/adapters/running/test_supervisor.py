@@ -148,12 +148,12 @@ def test_other_results_after_the_budget_do_not_count(project, script, objective)
     assert one(project)["objective"] == objective
 
 
-@pytest.mark.parametrize("python", [False, True])
+@pytest.mark.parametrize("python", [None, "warm_up = false", "warm_up = true"])
 def test_killing_the_runner_leaves_no_process(project, python):
     script = "setsid sleep 99 &\necho $$ $! $PPID >> pids\nsleep 99"
     if python:
         body = f"import os\ndef solve(instance, run):\n    os.system({script!r})"
-        project.function(body, budget="seconds = 99")
+        project.function(body, python, budget="seconds = 99")
     else:
         project.script(script, budget="seconds = 99")
     with project.start("run", "experiment.toml") as runner:

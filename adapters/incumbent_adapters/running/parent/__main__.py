@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,9 +20,10 @@ from incumbent_adapters.experiment.functions import seed_libraries
 from incumbent_adapters.plugins import Plugins, PythonSolver
 from incumbent_adapters.running.parent import forking, users_code
 from incumbent_adapters.running.parent.lessons import learn, lesson_since
-from incumbent_adapters.running.parent.orders import Preparation, Prepared, RunRequest
+from incumbent_adapters.running.parent.orders import Briefing, Cue, Lesson, ParentReport, RunRequest
 from incumbent_adapters.running.parent.relayed_run import RelayedRun
 from incumbent_adapters.running.parent.shipping import unpack
+from incumbent_adapters.running.parent.state import changes, current_state
 from incumbent_adapters.running.parent.warm_up import warm_up
 from incumbent_adapters.running.prctl import adopt_orphans, die_with_parent
 from incumbent_proto.errors import Error
@@ -30,20 +32,22 @@ from incumbent_proto.errors import Error
 def main() -> NoReturn:
     die_with_parent()
     adopt_orphans()  # A helper that detaches itself is still seen as this process's own.
-    line, orders = (_connection(int(sys.argv.pop())) for _ in range(2))
+    orders = _connection(int(sys.argv.pop()))
+    listener = orders
     pid = os.getpid()
     try:
-        solver, prepared = _prepare(orders.recv())
+        solver, report = _prepare(orders.recv())
         if os.getpid() != pid:  # A fork of the solver's own has returned from its warm-up.
             os._exit(0)
-        orders.send(prepared)
-        orders.recv()
-        while prepared.can_fork and not forking.fork_for_supervisor():
-            orders.recv()
-        orders.close()
-        _make_run(solver, line, is_fork=prepared.can_fork)
+        orders.send(report)
+        while True:
+            listener = line = _connection(recv_handle(orders))
+            if not report.can_fork or forking.fork_for_supervisor():
+                orders.close()
+                _make_run(solver, line, is_fork=report.can_fork)
+            line.close()
     except Error as error:
-        orders.send(error)
+        listener.send(error)
     except EOFError, ConnectionError:
         pass
     except BaseException:
@@ -57,25 +61,28 @@ def _connection(descriptor: int) -> Connection:
     return Connection(descriptor)
 
 
-def _prepare(preparation: Preparation) -> tuple[PythonSolver, Prepared]:
+def _prepare(briefing: Briefing) -> tuple[PythonSolver, ParentReport]:
     inputs = forking.open_inputs()
-    users_code.enter(preparation.code)
-    with blaming(f"solvers.{preparation.solver}", Exception):
-        table = pickle.loads(preparation.pickled_table)
+    users_code.enter(briefing.code)
+    with blaming(f"solvers.{briefing.solver}", Exception):
+        table = pickle.loads(briefing.pickled_table)
         if callable(table.python):
-            users_code.name_for_pools(preparation.code)
+            users_code.name_for_pools(briefing.code)
         solver: PythonSolver = Plugins().find("solvers", table.plugin)(table)
-        solver.check(table.params, preparation.budget)
-    learn(preparation.lesson)
-    modules = set(sys.modules)
-    if preparation.warm_up:
-        warm_up(_with_params(solver, preparation.warm_up), preparation.warm_up)
-    lesson = lesson_since(modules)
+        solver.check(table.params, briefing.budget)
+    learn(briefing.lesson)
+    lesson, changed = Lesson(), {}
+    if briefing.warm_up:
+        before = current_state(solver)
+        modules = set(sys.modules)
+        warm_up(_with_params(solver, briefing.warm_up), briefing.warm_up)
+        lesson = lesson_since(modules)
+        changed = changes(before, current_state(solver))
     _flush()
     gc.collect()
     can_fork = forking.can_fork(inputs)
     gc.freeze()  # A collection in a fork would otherwise copy every page that holds an object, on the clock.
-    return solver, Prepared(can_fork, lesson)
+    return solver, ParentReport(can_fork, lesson, changed)
 
 
 def _with_params(solver: PythonSolver, request: RunRequest) -> Callable[[Any, Run], None]:
@@ -90,21 +97,21 @@ def _make_run(solver: PythonSolver, line: Connection, *, is_fork: bool) -> NoRet
     adopt_orphans(adopt=False)
     line.send(os.getpid())
     request: RunRequest = line.recv()
-    try:
-        instance = unpack(request.instance)
-        run = RelayedRun(request)
-    except Error as error:
-        line.send(error)
-        os._exit(1)
+    instance = unpack(request.instance)
+    run = RelayedRun(request, line)
     solve = _with_params(solver, request)
     del request
     seed_libraries(run.seed or 0)
     _forget_peak_memory()
-    line.send(None)
-    line.recv()
-    line.close()
-    run.start_clock()
-    _solve_and_exit(partial(solve, instance), run)
+    pid = os.getpid()
+    run.start_on_cue(Cue.LOADED)
+    _solve(partial(solve, instance), run)
+    _flush()
+    if os.getpid() == pid:
+        with suppress(OSError, EOFError):
+            line.send(Cue.DONE)
+            line.recv()  # The supervisor stops the clocks and then kills it, so giving back its memory is not timed.
+    os._exit(0)
 
 
 def _forget_peak_memory() -> None:
@@ -113,7 +120,7 @@ def _forget_peak_memory() -> None:
         Path("/proc/self/clear_refs").write_bytes(b"5")
 
 
-def _solve_and_exit(solve: Callable[[Run], None], run: Run) -> NoReturn:
+def _solve(solve: Callable[[Run], None], run: Run) -> None:
     pid = os.getpid()
     try:
         with run:
@@ -126,8 +133,6 @@ def _solve_and_exit(solve: Callable[[Run], None], run: Run) -> NoReturn:
                 raise RuntimeError(f"the solver raised {type(error).__name__}") from error
     except Exception as error:
         _print_from_the_solver_on(error)
-    _flush()
-    os._exit(0)
 
 
 def _flush() -> None:

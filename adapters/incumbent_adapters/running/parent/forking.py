@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from incumbent_adapters.running.prctl import adopt_orphans
+from incumbent_proto.errors import DeliveryError
 
 _THREADS_THAT_SURVIVE_FORKS = ("jemalloc_bg_thd\n",)
 """The allocator inside Arrow and polars starts this thread, and does without it in a fork."""
+_NO_ROOM = "the system has no room for another process"
 _MODULES_THAT_REFUSE_FORKS = ("numba.np.ufunc.omppool", "numba.np.ufunc.tbbpool")
 
 
@@ -49,13 +51,13 @@ def fork_for_supervisor() -> bool:
     if between:
         _, status = os.waitpid(between, 0)
         if status:
-            raise ChildProcessError("the system has no room for another process")
+            raise DeliveryError(_NO_ROOM)
         return False
     between = os.getpid()
     try:
         if _fork():
             os._exit(0)
-    except OSError:
+    except DeliveryError:
         os._exit(1)
     while os.getppid() == between:
         time.sleep(0.0001)
@@ -64,7 +66,10 @@ def fork_for_supervisor() -> bool:
 
 def _fork() -> int:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Python warns of any thread.
-        return os.fork()
+        try:
+            return os.fork()
+        except OSError:
+            raise DeliveryError(_NO_ROOM) from None
 
 
 def _has_children() -> bool:

@@ -1,14 +1,26 @@
 """What a supervisor and a Python solver's processes say to each other.
 
-A parent gets a `Preparation`, and answers with `Prepared`. Each further message asks it for a run's process. That
-process has a line of its own, on which it says its id, gets a `RunRequest`, says that it is ready, and is told to go.
+A parent gets a `Briefing`, and answers with a `ParentReport`. For each run it is then handed a new line, which it
+passes to the run's process. That says its id, gets a `RunRequest`, and goes on with the words of `Cue`.
 """
 
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from incumbent import Budget
 from incumbent_adapters.experiment.pool import Member
+
+
+class Cue(Enum):
+    """A run's process waits after each thing that it says, so the supervisor starts and stops its clocks exactly."""
+
+    LOADED = auto()
+    READY = auto()
+    """The solver has called `run.start()`."""
+    GO = auto()
+    """The supervisor's answer to either."""
+    DONE = auto()
 
 
 class Shipment(NamedTuple):
@@ -54,7 +66,7 @@ class UsersCode(NamedTuple):
     """The file of the runner's main module."""
 
 
-class Preparation(NamedTuple):
+class Briefing(NamedTuple):
     code: UsersCode
     solver: str
     pickled_table: bytes
@@ -63,7 +75,9 @@ class Preparation(NamedTuple):
     warm_up: RunRequest | None
 
 
-class Prepared(NamedTuple):
+class ParentReport(NamedTuple):
     can_fork: bool
     """If it cannot, the parent makes one run itself."""
     lesson: Lesson
+    changes: dict[str, str]
+    """A fingerprint of each variable of the user's code that the warm-up has changed."""

@@ -4,16 +4,17 @@ import math
 import pickle
 import resource
 import time
+from multiprocessing.connection import Connection
 from typing import Any, Literal
 
 from incumbent import BudgetSpent, Run
 from incumbent.recording.journal import Journal, Trace
 from incumbent_adapters.running.parent.board import Board
-from incumbent_adapters.running.parent.orders import RunRequest
+from incumbent_adapters.running.parent.orders import Cue, RunRequest
 from incumbent_proto import pb
 from incumbent_proto.errors import DeliveryError
 
-NoteKind = Literal["begun", "ready", "spent", "end"]
+NoteKind = Literal["begun", "spent", "end"]
 """What the solver's process tells the supervisor beside its events. A note is a pickled pair of a kind and a value."""
 
 
@@ -52,15 +53,21 @@ class _TreeClock:
 
 
 class RelayedRun(Run):
-    def __init__(self, request: RunRequest) -> None:
+    def __init__(self, request: RunRequest, line: Connection | None) -> None:
+        """A warm-up has no `line` to the supervisor."""
+        self._line = line
         self.board = Board(request.folder)
         self._awaits_ready = request.awaits_ready
         self._has_noted_spent = False
         clock = _TreeClock(self.board) if request.budget.cpu_clock else time.perf_counter_ns
         super().__init__(_RunJournal(request, self.board), pb.Start.FromString(request.start), request.budget, clock)
 
-    def start_clock(self) -> None:
-        self._tracker.start_clock()
+    def start_on_cue(self, cue: Cue) -> None:
+        """Start the clock together with the supervisor's."""
+        if self._line:
+            self._line.send(cue)
+            self._line.recv()
+        super().start()
 
     def close(self) -> None:
         self._journal.close()
@@ -68,8 +75,8 @@ class RelayedRun(Run):
 
     def start(self) -> None:
         if self._awaits_ready:
-            super().start()
-            self._note("ready")
+            super().start()  # This refuses a start that comes too late, before the supervisor hears of it.
+            self.start_on_cue(Cue.READY)
 
     def report(self, objective: Any = None, **more: Any) -> None:
         super().report(objective, **more)

@@ -25,6 +25,8 @@ _SILENCE_AFTER_A_RESULT = 5
 _SECONDS_TO_OBEY = 2
 _CPU_SECONDS_WITHOUT_PYTHON = 30
 _TICK_SECONDS = 0.1
+_INTERRUPTION = signal.SIGVTALRM
+"""Runtimes such as Java's and Julia's have their own uses for the more usual signals."""
 _LOADERS = ("importlib._bootstrap", "numba.core", "jax._src.compiler", "torch._dynamo", "torch._inductor")
 
 
@@ -60,7 +62,7 @@ def _one_pass(solve: Callable[[Any, Run], None], request: RunRequest) -> float:
     """Return how long it took. If the solver fails, its real runs will show that."""
     instance = unpack(request.instance)
     began = time.monotonic()
-    with closing(_WarmUpRun(request)) as run, suppress(Exception, SystemExit, KeyboardInterrupt):
+    with closing(_WarmUpRun(request, line=None)) as run, suppress(Exception, SystemExit, KeyboardInterrupt):
         seed_libraries(run.seed or 0)
         with _interrupting_when_stuck(run), run:
             solve(instance, run)
@@ -76,7 +78,7 @@ def _interrupting_when_stuck(run: Run) -> Iterator[None]:
             raise _Interrupted
 
     watcher = threading.Thread(target=_watch, args=(run, done))
-    signal.signal(signal.SIGUSR2, interrupt)
+    earlier_handler = signal.signal(_INTERRUPTION, interrupt)
     watcher.start()
     try:
         yield
@@ -84,7 +86,7 @@ def _interrupting_when_stuck(run: Run) -> Iterator[None]:
         done.set()
         watcher.join()
         signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGUSR2, signal.SIG_DFL)
+        signal.signal(_INTERRUPTION, earlier_handler or signal.SIG_DFL)
 
 
 def _watch(run: Run, done: threading.Event) -> None:
@@ -102,7 +104,7 @@ def _watch(run: Run, done: threading.Event) -> None:
             return
         if not _is_loading_code(main):
             overrun += _TICK_SECONDS
-    signal.pthread_kill(main, signal.SIGUSR2)
+    signal.pthread_kill(main, _INTERRUPTION)
     if not done.wait(_SECONDS_TO_OBEY):
         signal.raise_signal(signal.SIGKILL)
 

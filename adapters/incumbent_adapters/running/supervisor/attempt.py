@@ -153,8 +153,8 @@ class Attempts:
                     awaits_ready=experiment.spec.budget.clock == "ready",
                     folder=self._folder,
                 )
-                parent.make_ready(request, order.cores)
-                yield PythonProcess(parent, request, run, board, self._tree)
+                with parent.run_process(request, order.cores) as line:
+                    yield PythonProcess(parent, line, run, board=board, folder=self._folder, tree=self._tree)
                 is_sound = True
             finally:
                 self._parents.release(parent, is_sound=is_sound)

@@ -44,6 +44,7 @@ class CommandProcess:
         cores: frozenset[int],
     ) -> None:
         self._solver = copy(solver)  # What the adapter assigns to itself lasts for this run.
+        self.cues: list[int] = []
         self._run = run
         self._tree = tree
         self._cores = cores
@@ -79,6 +80,9 @@ class CommandProcess:
             if getattr(error, "errno", None) in _FAULTS_OF_THE_MACHINE:
                 raise
             raise LaunchError(error) from None
+
+    def take_cue(self, referee: Referee) -> None:
+        """A command has no cues."""
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
         if lines:

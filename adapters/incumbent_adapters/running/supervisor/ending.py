@@ -23,8 +23,6 @@ def end_record(run: Run, testimony: Testimony, referee: Referee, exit_code: int 
         # Threads or exit handlers that linger after the solver has returned are not part of the run.
         _adopt(testimony.end, run)
         own_failure = testimony.end.reason
-        if run.budget.cpu_clock:
-            end.cpu_seconds = run.clock
     else:
         run.report(seconds=max(referee.final_seconds, run.clock))
         end.killed = referee.killed
@@ -33,8 +31,9 @@ def end_record(run: Run, testimony: Testimony, referee: Referee, exit_code: int 
     if run.budget.is_far_exceeded(None, run.evaluations):
         end.killed = True
     if referee.loss:
-        end.lost_seconds = referee.loss.seconds
-        end.disturbed = _is_disturbed(run, end)
+        end.lost_seconds = referee.loss.seconds + referee.loss.asleep
+        end.wall_seconds += referee.loss.asleep
+        end.disturbed = _is_disturbed(run, end, was_killed=referee.killed)
     failure = referee.failure or own_failure or memory_fault(end.peak_memory, run.budget.memory)
     if failure:
         end.status = pb.RUN_STATUS_CRASHED
@@ -42,7 +41,7 @@ def end_record(run: Run, testimony: Testimony, referee: Referee, exit_code: int 
     return end
 
 
-def _is_disturbed(run: Run, end: pb.End) -> bool:
+def _is_disturbed(run: Run, end: pb.End, *, was_killed: bool) -> bool:
     if end.lost_seconds <= max(limits.LOST_SECONDS, limits.LOST_SHARE * end.wall_seconds):
         return False
     budget = run.budget
@@ -52,7 +51,7 @@ def _is_disturbed(run: Run, end: pb.End) -> bool:
     # which happens at the timeout, and to a solver that times itself.
     nearly_all = budget.seconds * (1 - limits.LOST_SHARE)
     is_done = run.status != "finished" or run.should_stop()
-    return not is_done and end.cpu_seconds < nearly_all <= end.wall_seconds
+    return not is_done and end.cpu_seconds < nearly_all and (was_killed or end.wall_seconds >= nearly_all)
 
 
 def _adopt(own_end: pb.End, run: Run) -> None:

@@ -28,8 +28,9 @@ class CoreTimes(NamedTuple):
 class Shares(NamedTuple):
     """A process's resident bytes. A page that n processes share counts as one nth."""
 
-    data: int
-    mapped_files: int
+    total: int
+    shared_data: int
+    """Its part of the pages that it shares with others, other than those of files."""
 
 
 def children(pid: int) -> list[int]:
@@ -77,8 +78,8 @@ def shares(pid: int) -> Shares | None:
     sizes = {name: int(kilobytes) << 10 for name, kilobytes, *_ in lines}
     if b"Pss:" not in sizes:
         return None
-    mapped_files = sizes.get(b"Pss_File:", 0)
-    return Shares(data=sizes[b"Pss:"] - mapped_files, mapped_files=mapped_files)
+    total = sizes[b"Pss:"]
+    return Shares(total, shared_data=max(total - sizes.get(b"Pss_File:", 0) - sizes.get(b"Private_Dirty:", 0), 0))
 
 
 def _threads(pid: int) -> list[str]:

@@ -18,6 +18,8 @@ _MOST_WAITING_PER_SECOND = 4
 
 class Loss(NamedTuple):
     seconds: float
+    asleep: float
+    """The further seconds for which the machine slept, which the run's own clocks leave out."""
     own_waiting: float
     """The seconds for which the solver's threads waited for one another's cores, which is not lost time."""
 
@@ -71,30 +73,39 @@ class LostTime:
         if processes:
             self._supervisor_waiting = _supervisor_waiting()
 
-    def total(self, cpu_seconds: float) -> Loss:
-        wall = time.monotonic() - self._began
+    def total(self, wall: float, cpu_seconds: float) -> Loss:
         own = cpu_seconds - self._cpu_at_start
         cores = kernel.core_times(self._cpus)
         threads = self._thread_totals()
-        capacity = wall * len(self._cpus)
+        capacity = (time.monotonic() - self._began) * len(self._cpus)
         others = max(capacity - (cores.idle - self._cores_at_start.idle) - own, 0)
         waiting = threads.waiting - self._threads_at_start.waiting
         wanted = waiting
         if self._is_pinned:
-            # Threads that came and went between two samples met the same crowd, as they could not move away from it.
             unseen = max(own - (threads.running - self._threads_at_start.running), 0)
-            wanted += unseen * min(others / max(capacity - others, 1e-9), _MOST_WAITING_PER_SECOND)
-            # The host of a virtual machine takes its share from all that runs on a core.
-            stolen = cores.stolen - self._cores_at_start.stolen
-            wanted += stolen * own / max(own + others - stolen, own, 1e-9)
+            wanted += _unseen_waiting(unseen, others, capacity)
+            wanted += _share_of_stolen(cores.stolen - self._cores_at_start.stolen, own, others)
         taken = min(wanted, others)
         cores_in_use = max((own + taken) / wall, 1)
-        lost = min(taken / cores_in_use + self._suspended, wall) + max(_machine_asleep() - self._asleep_at_start, 0)
-        return Loss(seconds=lost, own_waiting=max(waiting - taken, 0))
+        asleep = max(round(_machine_asleep() - self._asleep_at_start, 1), 0)
+        return Loss(min(taken / cores_in_use + self._suspended, wall), asleep, own_waiting=max(waiting - taken, 0))
 
     def _thread_totals(self) -> kernel.ThreadTimes:
         times = self._tree.threads.values()
         return kernel.ThreadTimes(sum(each.running for each in times), sum(each.waiting for each in times))
+
+
+def _unseen_waiting(unseen: float, others: float, capacity: float) -> float:
+    """Estimate the waiting of threads that came and went between samples, from the `unseen` seconds that they ran.
+
+    Pinned threads cannot move away from other work, so they wait in proportion to its share of their cores.
+    """
+    return unseen * min(others / max(capacity - others, 1e-9), _MOST_WAITING_PER_SECOND)
+
+
+def _share_of_stolen(stolen: float, own: float, others: float) -> float:
+    """The host of a virtual machine takes time from all that runs on a core. `others` includes what it took."""
+    return stolen * own / max(own + others - stolen, own, 1e-9)
 
 
 def _is_stopped(process: psutil.Process) -> bool:
@@ -109,4 +120,4 @@ def _supervisor_waiting() -> float:
 
 def _machine_asleep() -> float:
     """Return for how many seconds the whole machine has been suspended, as a laptop is. Other clocks leave that out."""
-    return round(time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic(), 3)
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()

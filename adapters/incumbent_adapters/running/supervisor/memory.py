@@ -50,9 +50,9 @@ class MemoryGauge:
 
     def _count_once(self, sizes: dict[int, int]) -> int:
         """Where the system cannot tell which pages are shared, only the largest process is certain."""
-        total = sum(sum(shares) for pid in sizes if (shares := kernel.shares(pid)))
+        total = sum(shares.total for pid in sizes if (shares := kernel.shares(pid)))
         if self._forked_from is not None and (parent := kernel.shares(self._forked_from)):
-            total += parent.data
+            total += parent.shared_data
         return min(total, sum(sizes.values()))
 
 

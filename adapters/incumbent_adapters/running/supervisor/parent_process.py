@@ -4,17 +4,21 @@ import os
 import signal
 import sys
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
+from multiprocessing.reduction import send_handle
 from typing import Any
 
-from incumbent_adapters.running.parent.orders import Preparation, Prepared, RunRequest
+from incumbent_adapters.running.parent.orders import Briefing, ParentReport, RunRequest
 from incumbent_adapters.running.supervisor.memory import MemoryGauge, memory_fault
 from incumbent_adapters.running.supervisor.output import SolverOutput
 from incumbent_adapters.running.supervisor.tree import ProcessTree
 from incumbent_proto.errors import Error
 
 _POLL_SECONDS = 0.05
+_POLLS_TO_COME_TO_REST = 10
+_RESTING_CPU_SHARE = 0.03
 _ENVIRONMENT = dict(os.environ)
 """The supervisor's environment before any generator has changed it."""
 
@@ -29,49 +33,60 @@ class ParentProcess:
         self._tree = tree
         self._timeout = timeout
         self._orders, their_orders = Pipe()
-        self._line, their_line = Pipe()
         self._output, their_output = os.pipe()
         self.can_fork = False
-        theirs = [their_orders.fileno(), their_line.fileno()]
         tree.begin()
         try:
             self.pid = tree.start(
-                [sys.executable, "-P", "-u", "-m", "incumbent_adapters.running.parent", *map(str, theirs)],
+                [sys.executable, "-P", "-u", "-m", "incumbent_adapters.running.parent", str(their_orders.fileno())],
                 cores,
                 output=their_output,
                 errors=their_output,
-                descriptors=theirs,
+                descriptors=[their_orders.fileno()],
                 environment=_ENVIRONMENT,
             )
         finally:
             their_orders.close()
-            their_line.close()
             os.close(their_output)
 
-    def prepare(self, preparation: Preparation, memory: int | None) -> Prepared:
+    def prepare(self, briefing: Briefing, memory: int | None) -> None:
         """Wait until it has imported its solver and warmed it up, within so many bytes."""
-        self._send(self._orders, preparation)
-        prepared: Prepared = self._receive(self._orders, memory)
-        self.can_fork = prepared.can_fork
-        return prepared
+        self._send(self._orders, briefing)
+        self.report: ParentReport = self._receive(self._orders, memory)
+        self.can_fork = self.report.can_fork
 
-    def make_ready(self, request: RunRequest, cores: frozenset[int]) -> None:
-        """Have a process wait for `go` with its instance loaded. It is then the first process of the tree."""
+    def comes_to_rest(self) -> bool:
+        """Whether its threads and helpers soon stop working, now that it is prepared. One that can fork has none."""
+        if self.can_fork:
+            return True
+        for _ in range(_POLLS_TO_COME_TO_REST):
+            before = self._tree.cpu_seconds(self._tree.processes())
+            time.sleep(_POLL_SECONDS)
+            if self._tree.cpu_seconds(self._tree.processes()) - before < _RESTING_CPU_SHARE * _POLL_SECONDS:
+                return True
+        return False
+
+    @contextmanager
+    def run_process(self, request: RunRequest, cores: frozenset[int]) -> Iterator[Connection]:
+        """Give the line to a process that has loaded its instance, and waits. It is the first process of the tree."""
         if self.can_fork:
             self._tree.begin()
-        self._send(self._orders, None)
-        pid: int = self._receive(self._line)
-        self._tree.follow(pid)
-        if cores and self.can_fork:
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(pid, cores)
-        self._send(self._line, request)
-        self._receive(self._line)
+        line, their_line = Pipe()
+        with line:
+            with their_line, suppress(ConnectionError):
+                send_handle(self._orders, their_line.fileno(), self.pid)
+            pid: int = self._receive(line)
+            self._tree.follow(pid)
+            if cores and self.can_fork:
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(pid, cores)
+            self._send(line, request)
+            self._receive(line)
+            yield line
 
-    def go(self) -> SolverOutput:
-        output = SolverOutput([os.dup(self._output)])
-        self._send(self._line, None)
-        return output
+    def output(self) -> SolverOutput:
+        """Return what it and its forks print from now on."""
+        return SolverOutput([os.dup(self._output)])
 
     def has_ended(self) -> bool:
         """An idle parent says nothing, so its connection is readable only then."""
@@ -83,7 +98,6 @@ class ParentProcess:
             os.kill(self.pid, signal.SIGKILL)
         self._tree.kill()
         self._orders.close()
-        self._line.close()
         os.close(self._output)
 
     def _send(self, connection: Connection, message: object) -> None:
@@ -92,7 +106,7 @@ class ParentProcess:
 
     def _receive(self, connection: Connection, memory: int | None = None) -> Any:
         """Return the next message, or raise `StartError`. What the process prints until then is no part of a run."""
-        with closing(SolverOutput([os.dup(self._output)])) as output:
+        with closing(self.output()) as output:
             try:
                 self._wait_for(connection, output, memory)
                 message = connection.recv()

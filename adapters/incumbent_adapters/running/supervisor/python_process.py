@@ -2,12 +2,15 @@
 
 import pickle
 from collections.abc import Iterable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from incumbent import Run
 from incumbent.recording.reader import Drain, PackedEvents
 from incumbent_adapters.running.parent.board import Board
-from incumbent_adapters.running.parent.orders import RunRequest
+from incumbent_adapters.running.parent.orders import Cue
 from incumbent_adapters.running.parent.relayed_run import NoteKind
 from incumbent_adapters.running.supervisor.output import SolverOutput
 from incumbent_adapters.running.supervisor.parent_process import ParentProcess
@@ -25,18 +28,35 @@ class PythonProcess:
     known_limits: frozenset[Limit] = frozenset({"seconds", "evaluations", "target"})
     expected = "calls of run.report, or of a function from run.wrap"
 
-    def __init__(self, parent: ParentProcess, request: RunRequest, run: Run, board: Board, tree: ProcessTree) -> None:
+    def __init__(
+        self, parent: ParentProcess, line: Connection, run: Run, *, board: Board, folder: Path, tree: ProcessTree
+    ) -> None:
         self.forked_from = parent.pid if parent.can_fork else None
+        self.cues = [line.fileno()]
         self._parent = parent
+        self._line = line
         self._run = run
         self._board = board
         self._tree = tree
-        self._drain = Drain(request.folder)
+        self._drain = Drain(folder)
         self._end: pb.End | None = None
 
     def launch(self) -> SolverOutput:
-        self._share_cpu_seconds()
-        return self._parent.go()
+        output = self._parent.output()
+        self._say_go()
+        return output
+
+    def take_cue(self, referee: Referee) -> None:
+        try:
+            cue = self._line.recv()
+        except EOFError, ConnectionError:
+            self.cues = []
+            return
+        if cue is Cue.READY:
+            referee.solver_is_ready()
+            self._say_go()
+        else:
+            referee.is_over = True
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
         """What a Python solver prints is only its log."""
@@ -57,6 +77,11 @@ class PythonProcess:
         if solution := self._board.read_solution():
             self._run.keep(*solution)
         return Testimony(end=self._end)
+
+    def _say_go(self) -> None:
+        self._share_cpu_seconds()
+        with suppress(ConnectionError):  # A process that has ended is noticed by the tree.
+            self._line.send(Cue.GO)
 
     def _share_cpu_seconds(self) -> None:
         """Tell the solver what its other processes had used when the referee last looked."""
@@ -79,8 +104,6 @@ class PythonProcess:
 
     def _take_note(self, kind: NoteKind, value: Any, referee: Referee) -> None:
         match kind:
-            case "ready":
-                referee.solver_is_ready()
             case "spent":
                 referee.limit_reached("evaluations", referee.wall())
             case "end":

@@ -47,6 +47,8 @@ class Referee:
         """Whether the harness ended the solver, so that its exit code says nothing."""
         self.killed = False
         """Whether the solver has had its last chance, and its processes are to be killed."""
+        self.is_over = False
+        """Whether it has been given up, or has said that it is done."""
         self.failure = ""
         self.memory = MemoryGauge(tree, forked_from)
         self.wall_seconds = 0.0
@@ -74,9 +76,10 @@ class Referee:
         processes = self._tree.processes()
         cpu_seconds = self._tree.cpu_seconds(processes)
         self.cpu_seconds = cpu_seconds - self._cpu_at_zero
+        self.memory.sample(processes)
         if self._lost_time:
             self._lost_time.sample(processes, cpu_seconds)
-            self.loss = self._lost_time.total(cpu_seconds)
+            self.loss = self._lost_time.total(self.wall_seconds, cpu_seconds)
 
     def solver_is_ready(self) -> bool:
         """Start the clocks if they were waiting for this, and return whether they were."""
@@ -140,9 +143,9 @@ class Referee:
     def poll_seconds(self, *, has_children: bool = False) -> float:
         """Polling takes time from the solver, so it slows to a tenth of its rate unless something depends on it."""
         budget = self._run.budget
-        if budget.cpu_clock and (has_children or self._awaits_ready):
+        if budget.cpu_clock and has_children:
             return _QUICK_POLL_SECONDS
-        if budget.memory or budget.cpu_clock or self._awaits_ready:
+        if budget.memory or budget.cpu_clock:
             return _POLL_SECONDS
         return _POLL_SECONDS * min(1 + self.wall(), 10)
 
@@ -174,4 +177,5 @@ class Referee:
     def _kill(self, failure: str) -> None:
         self.stopped = True
         self.killed = True
+        self.is_over = True
         self.failure = self.failure or failure

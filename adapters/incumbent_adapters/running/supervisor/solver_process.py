@@ -37,6 +37,8 @@ class SolverProcess(Protocol):
     """The limits that the solver is told of, at which it may end by itself within the grace period."""
     forked_from: int | None
     """The parent of which the process is a copy, if any. What the two share is the solver's memory."""
+    cues: list[int]
+    """The descriptors on which the solver says at once that it is ready or done."""
 
     @property
     def expected(self) -> str:
@@ -44,6 +46,9 @@ class SolverProcess(Protocol):
 
     def launch(self) -> SolverOutput:
         """Set the solver going as the first process of the tree, or raise `LaunchError`."""
+
+    def take_cue(self, referee: Referee) -> None:
+        """Read one of `cues`."""
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
         """Take lines that the solver has just printed."""

@@ -16,12 +16,15 @@ def watch(process: SolverProcess, referee: Referee, tree: ProcessTree) -> str:
         return ""
     next_poll = monotonic() + referee.poll_seconds()
     try:
-        while tree.exit_code is None and not referee.killed:
+        while tree.exit_code is None and not referee.is_over:
             pause = max(min(next_poll - monotonic(), referee.enforce_time()), 0)
-            readable = tree.wait(output.streams, pause)
+            readable = tree.wait([*output.streams, *process.cues], pause)
             referee.woke(pause)
             for stream in readable:
-                process.read_lines(output.read(stream), referee)
+                if stream in process.cues:
+                    process.take_cue(referee)
+                else:
+                    process.read_lines(output.read(stream), referee)
             if monotonic() >= next_poll and tree.exit_code is None:
                 next_poll = monotonic() + referee.inspect()
                 process.poll(referee)
