@@ -14,6 +14,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from incumbent.recording.budget import Budget
 from incumbent.stored_names import stored_name
 from incumbent_adapters.experiment.sources import is_local, module_sources
 from incumbent_adapters.experiment.stamps import file_digest
@@ -109,6 +110,9 @@ def _object_parts(value: Any) -> Parts:
         return reduced
     # Pickle's recipe is a constructor, its arguments and a state, and then iterators over list and dict items.
     recipe, iterators = reduced[:3], reduced[3:5]
+    if type(value) is Budget and not value.cpu_clock:  # Stored fingerprints lack this field, which is the last.
+        constructor, arguments, fields = recipe
+        recipe = constructor, arguments, fields[:-1]
     return [*recipe, *(list(items or ()) for items in iterators)]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from incumbent import Budget
 from incumbent.recording.versions import params_text
 from incumbent_adapters.experiment.fingerprints import digest
 from incumbent_adapters.experiment.functions import check_call
@@ -27,6 +28,7 @@ def test_digests_tell_apart_what_differs(tmp_path, monkeypatch):
 
     f, g = (lambda: 1), (lambda: 2)
     assert digest([f, g, f]) != digest([f, g, g])
+    assert digest(Budget(1)) != digest(Budget(1, cpu_clock=True))
     assert len({params_text({"x": x}) for x in (f, g, partial(max, 1), partial(max, 2))}) == 4
     monkeypatch.syspath_prepend(tmp_path)
     assert len({(tmp_path / "a_local_module.py").write_text(text) and digest(imports) for text in ("1", "2", "1")}) == 2
