@@ -13,6 +13,7 @@ from incumbent.asking import queries
 from incumbent_cli.options import Output, Store, connect_existing
 from incumbent_cli.terminal import say
 from incumbent_proto.errors import InputError, RefusedError
+from incumbent_proto.text import count
 
 Jobs = Annotated[
     int | None, Parameter(alias="-j", help="How many runs to make at once. By default, one for each core.")
@@ -166,7 +167,7 @@ def plugins() -> None:
 
 
 def _tally(experiment: str, *, made: int, stored: int, failed: int) -> str:
-    text = f"{experiment}: made {made:,} runs"
+    text = f"{experiment}: made {count(made, 'run')}"
     if stored:
         text += f", and had {stored:,}"
     if failed:

@@ -89,7 +89,7 @@ def _class_parts(kind: type) -> Parts:
 
 
 def _function_parts(function: FunctionType) -> Parts:
-    names = dict.fromkeys(_names_used_by(function.__code__))
+    names = dict.fromkeys(names_used_by(function.__code__))
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
     used_globals = [function.__globals__[name] for name in names if name in function.__globals__]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, captured, used_globals]
@@ -127,8 +127,8 @@ def _is_users_own(value: FunctionType | type) -> bool:
     return name == "__main__" or name not in sys.modules or is_local(name, getattr(sys.modules[name], "__file__", None))
 
 
-def _names_used_by(code: CodeType) -> Iterable[str]:
+def names_used_by(code: CodeType) -> Iterable[str]:
     yield from code.co_names
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names_used_by(inner)
+            yield from names_used_by(inner)

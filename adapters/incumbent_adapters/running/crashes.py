@@ -26,8 +26,9 @@ class CrashWatch:
             self._watched.remove(solver)
         elif len(reasons) == _CRASHES_BEFORE_GIVING_UP:
             self._watched.remove(solver)
+            first_line = outcome.reason.strip().partition("\n")[0]
             return (
-                f"{solver} stops, since its first {len(reasons)} runs all crashed alike: {outcome.reason}\n"
+                f"{solver} stops, since its first {len(reasons)} runs all crashed alike: {first_line}\n"
                 "Mend it, and use `run --retry`. If the crashes are its result, `run` makes the rest."
             )
         return None

@@ -12,7 +12,7 @@ _DISTURBED_WHEN_BUSY = 5
 _BUSY = (
     f"this machine stays busy, so runs lose over {limits.LOST_SHARE:.0%} of their time, and they are not made again "
     "while that lasts. Stop the other work or use fewer --jobs, and then use `run --retry`. Or give a new experiment "
-    "a budget in cpu_seconds or evaluations."
+    "a budget in evaluations, or in cpu_seconds that its solvers spend in full."
 )
 
 

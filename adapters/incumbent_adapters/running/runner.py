@@ -26,7 +26,7 @@ from incumbent_adapters.running.work import PlannedWork, WorkSource
 from incumbent_proto import pb
 from incumbent_proto.amounts import parse_size
 from incumbent_proto.errors import InputError
-from incumbent_proto.text import storable
+from incumbent_proto.text import count, storable
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -99,8 +99,9 @@ def run_experiment(
         executor: Executor
         if options.dask is None:
             width = min(options.jobs or room, max(plan.lacking, 1))
-            if width > room and spec.budget.seconds is not None:
-                _warn(f"with {width} jobs on cores for {room}, nothing is pinned, and solvers get less than their time")
+            threads = width * spec.budget.threads
+            if threads > max(machine.room, 1) and spec.budget.seconds is not None and plan.lacking:
+                _warn(f"{threads} threads share {count(machine.room, 'core')}, so solvers get less than their time")
             journal = JournalAddress(bench.journal.folder, bench.journal.owner, width, survey.imports.packages)
             executor = LocalSlots(supervisors, journal, fairness, cores if pin else None, width)
             stack.callback(executor.release_cores)

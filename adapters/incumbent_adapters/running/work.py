@@ -42,7 +42,10 @@ class PlannedWork:
         self.bench.flush()  # An earlier runner may have left finished runs in the journal.
         (response,) = self.bench.channel.call("Declare", self.declaration)
         if not response.HasField("protections"):
-            raise InputError("the store's server is too old to keep how runs were timed; upgrade Incumbent there")
+            raise InputError(
+                "the store's server is too old to keep how runs were timed. Upgrade a shared server; that of a "
+                "local folder ends half a minute after the old release has last used it."
+            )
         self.declaration.retry = False  # A run is retried once, however often the plan is refreshed.
         self.protections: pb.Protections = response.protections
         """Those that the experiment began with."""

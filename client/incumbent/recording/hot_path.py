@@ -12,13 +12,14 @@ has a comment that says what it saves. Three rules explain its shape:
 import inspect
 import math
 import threading
+from annotationlib import Format
 from collections.abc import Callable, Iterable
 from functools import lru_cache, update_wrapper
 from itertools import repeat, starmap
 from operator import length_hint
 from queue import Empty, SimpleQueue
 from types import CodeType, FunctionType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from incumbent.recording.budget import Budget, BudgetSpent
 from incumbent.recording.reported import as_float
@@ -37,7 +38,6 @@ _MINUS_INF = -math.inf
 _EVENT_SIZE = EVENT.size
 _pack_event = EVENT.pack_into
 
-T = TypeVar("T")
 Function = Callable[..., Any]
 
 
@@ -57,7 +57,7 @@ class Cursor:
         self.turns = starmap(self.mutex.get, repeat(()))
         """A step of `for` over this takes the mutex. Unlike after a call, Ctrl-C cannot come before the next `try`."""
 
-    def with_mutex(self, action: Callable[..., T], *arguments: Any) -> T:
+    def with_mutex[T](self, action: Callable[..., T], *arguments: Any) -> T:
         """Call `action` while holding the mutex. Ctrl-C inside a context manager's own code could leave it held."""
         for _ in self.turns:
             break
@@ -333,7 +333,8 @@ def _only_parameter(function: Function) -> str | None:
             return None
         return code.co_varnames[0]
     try:
-        (only,) = inspect.signature(function, follow_wrapped=False).parameters.values()
+        signature = inspect.signature(function, follow_wrapped=False, annotation_format=Format.FORWARDREF)
+        (only,) = signature.parameters.values()
     except TypeError, ValueError:
         return None
     return only.name if only.kind <= only.POSITIONAL_OR_KEYWORD and only.default is only.empty else None

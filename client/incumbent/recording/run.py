@@ -5,7 +5,7 @@ from collections.abc import Callable
 from numbers import Real
 from time import perf_counter_ns, process_time
 from types import TracebackType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from incumbent.recording.budget import Budget, BudgetSpent
 from incumbent.recording.hot_path import EvaluationCounter, Tracker
@@ -16,11 +16,12 @@ from incumbent_proto.errors import InputError
 from incumbent_proto.messages import SIGNS, to_float
 from incumbent_proto.statuses import PROOFS, STATUS_NUMBERS
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 class Run:
     """Keeps every improvement with its time and evaluation count. Threads may share it; processes may not."""
+
+    warming_up = False
+    """Whether this is a warm-up, of which nothing is stored."""
 
     def __init__(
         self, journal: Journal, start: pb.Start, budget: Budget, nanoseconds: Callable[[], int] = perf_counter_ns
@@ -126,7 +127,7 @@ class Run:
         if status is not None:
             self._claim_proof(status, gap, absolute_gap)
 
-    def wrap(self, function: F, *, batch: bool = False, solution: bool = False) -> F:
+    def wrap[F: Callable[..., Any]](self, function: F, *, batch: bool = False, solution: bool = False) -> F:
         """The objective `function`, counting its evaluations and reporting its improvements.
 
         Once the budget is spent, calling it ends the run. With `batch`, each call returns many values.

@@ -58,6 +58,7 @@ class Finding(Enum):
     REPEATED_SEEDS = auto()
     SEED_IGNORED = auto()
     REPLACED_ATTEMPTS = auto()
+    REPLACED_CRASHES = auto()
     RETRIED_CRASHES = auto()
     REPLACED_WRONG_ANSWERS = auto()
     MIXED_HARDWARE = auto()
@@ -157,6 +158,7 @@ def _replaced_attempts(study: _Study) -> Iterator[Note]:
     flagged = {
         Finding.RETRIED_CRASHES: replaced.runs.stand("retried"),
         Finding.REPLACED_WRONG_ANSWERS: replaced.runs.answered_wrongly,
+        Finding.REPLACED_CRASHES: replaced.runs.stand("disturbed") & replaced.runs.have("crashed"),
         Finding.REPLACED_ATTEMPTS: replaced.runs.stand("disturbed"),
     }
     for finding, flags in flagged.items():

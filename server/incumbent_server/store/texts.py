@@ -45,7 +45,7 @@ def add(session: Session, texts: Iterable[Texts]) -> None:
     buffers = [None, pa.py_buffer(np.append(starts, sizes.sum())), pa.py_buffer(b"".join(contents))]
     columns = {
         "number": np.array(numbers)[text_of_part],
-        "kind": pa.array(kinds).take(text_of_part),
+        "kind": pa.array(np.array(kinds, dtype=object)[text_of_part], pa.string()),
         "part": part,
         "data": pa.Array.from_buffers(pa.large_binary(), len(part), buffers),
     }

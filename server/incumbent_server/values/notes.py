@@ -54,6 +54,7 @@ class Tally(Enum):
     REPEATED_SEED = auto()
     REPLACED = auto()
     RETRIED = auto()
+    REPLACED_CRASH = auto()
     REPLACED_WRONG_ANSWER = auto()
     UNVERIFIED = auto()
     RUNNING = auto()

@@ -212,6 +212,7 @@ def _tallies(snapshot: Snapshot, attempts: RunColumns, labels: dict[int, str]) -
         Tally.UNREAD: counted & attempts.unread,
         Tally.REPEATED_SEED: attempts.stand("duplicate"),
         Tally.REPLACED: attempts.stand("disturbed"),
+        Tally.REPLACED_CRASH: attempts.stand("disturbed") & attempts.have("crashed"),
         Tally.RETRIED: attempts.stand("retried"),
         Tally.REPLACED_WRONG_ANSWER: attempts.were_replaced & attempts.answered_wrongly,
         Tally.UNVERIFIED: counted & has_result & ~attempts.verified & has_verifier,

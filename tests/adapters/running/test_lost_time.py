@@ -149,7 +149,7 @@ def test_a_solver_that_times_itself_by_the_wall_is_disturbed_under_a_budget_of_c
         import time
         def solve(instance, run):
             run.report(1)
-            end = time.monotonic() + run.seconds_left()
+            end = time.monotonic() + 0.6 * run.seconds_left()
             while time.monotonic() < end:
                 pass
         """

@@ -377,3 +377,57 @@ def test_a_fork_that_the_system_refuses_is_no_crash(project):
     project.function(body, budget="evaluations = 1")
     assert "no room for another process" in project.run(code=1).stderr
     assert [row["status"] for row in project.rows()] == ["interrupted"]
+
+
+@pytest.mark.parametrize("budget", ["seconds = 60", "seconds = 60\nevaluations = 9"])
+def test_numba_builds_in_the_globals_of_the_run_and_the_cost_is_pointed_out(project, budget):
+    body = """
+        import numba, numpy
+        WEIGHTS = numpy.zeros(1)
+        @numba.njit
+        def total():
+            return WEIGHTS[0]
+        @numba.njit
+        def cost():
+            return total()
+        def solve(instance, run):
+            WEIGHTS[0] = 10 + int(instance.read_text())
+            run.report(cost())
+        """
+    project.function(body, budget=budget, instances=2)
+    assert "s imports or compiles during its runs" in project.run("--jobs", 1).stderr
+    assert sorted(objectives(project)) == [10, 11]
+
+
+@pytest.mark.parametrize("cache", ["cache", "lru_cache(maxsize=9)"])
+@pytest.mark.parametrize(("argument", "entries"), [("instance.name", 0), ("'for all'", 1)])
+def test_a_cache_is_inherited_only_if_it_holds_nothing_of_an_instance(project, cache, argument, entries):
+    body = f"""
+        import functools
+        @functools.{cache}
+        def table(name):
+            return {{name: 1}}
+        def solve(instance, run):
+            run.report(table.cache_info().currsize)
+            table({argument})
+        """
+    project.function(body, instances=2)
+    project.run("--jobs", 1)
+    assert objectives(project) == [entries] * 2
+
+
+def test_a_warm_up_gets_past_a_long_construction_and_says_what_it_is(project):
+    body = """
+        import sys, time
+        def solve(instance, run):
+            time.sleep(0.7)
+            if not run.should_stop():
+                run.report(int("wave" not in sys.modules))
+                import wave
+            if not run.warming_up:
+                open("results", "a").write("x")
+        """
+    project.function(body, budget="seconds = 30", instances=2)
+    project.run("--jobs", 1)
+    assert objectives(project) == [0, 0]
+    assert (project.folder / "results").read_text() == "xx"

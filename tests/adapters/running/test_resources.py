@@ -194,3 +194,10 @@ def test_cpu_time_is_from_when_a_solver_is_ready_until_it_returns(project):
     project.run()
     assert min(row["cpu_seconds"] for row in project.rows()) < 0.02
     assert max(row["cpu_seconds"] for row in project.rows()) < 0.3
+
+
+def test_a_solver_cannot_pass_its_own_times_off_as_cpu_time(project):
+    project.function("def solve(instance, run):\n    run.report(1, seconds=4)", budget="cpu_seconds = 5")
+    project.run()
+    assert project.rows("events")[0]["seconds"] < 1
+    assert one(project)["cpu_seconds"] < 1

@@ -167,6 +167,13 @@ def test_a_disturbed_run_counts_but_stands_in_the_headline_and_stops_a_gate(benc
     assert not found.keys() & {"disturbed runs", "repeated seeds"}
 
 
+def test_a_crash_in_a_replaced_attempt_is_named(bench, name):
+    plan = filled(bench, name, first=losing(2) | {"status": "crashed"})
+    plan.add("a", 1)
+    assert notes_with(plan.exp.compare("a", "b"), "Crashed in a disturbed attempt")
+    assert "1 disturbed attempt of a crashed" in findings(plan.exp)["replaced crashes"]
+
+
 def test_on_an_evaluation_budget_a_disturbance_matters_only_to_questions_about_seconds(bench, name):
     exp = filled(bench, name, every=COUNTED, first=losing(2)).exp
     gate = exp.compare("a", "b", require="better")

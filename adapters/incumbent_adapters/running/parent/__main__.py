@@ -19,7 +19,7 @@ from incumbent_adapters.blame import blaming
 from incumbent_adapters.experiment.functions import seed_libraries
 from incumbent_adapters.plugins import Plugins, PythonSolver
 from incumbent_adapters.running.parent import forking, users_code
-from incumbent_adapters.running.parent.lessons import learn, lesson_since
+from incumbent_adapters.running.parent.lessons import LoadedCode, learn, lesson_since
 from incumbent_adapters.running.parent.orders import Briefing, Cue, Lesson, ParentReport, RunRequest
 from incumbent_adapters.running.parent.relayed_run import RelayedRun
 from incumbent_adapters.running.parent.shipping import unpack
@@ -36,7 +36,7 @@ def main() -> NoReturn:
     listener = orders
     pid = os.getpid()
     try:
-        solver, report = _prepare(orders.recv())
+        solver, report, code = _prepare(orders.recv())
         if os.getpid() != pid:  # A fork of the solver's own has returned from its warm-up.
             os._exit(0)
         orders.send(report)
@@ -44,7 +44,7 @@ def main() -> NoReturn:
             listener = line = _connection(recv_handle(orders))
             if not report.can_fork or forking.fork_for_supervisor():
                 orders.close()
-                _make_run(solver, line, is_fork=report.can_fork)
+                _make_run(solver, line, code, is_fork=report.can_fork)
             line.close()
     except Error as error:
         listener.send(error)
@@ -61,7 +61,7 @@ def _connection(descriptor: int) -> Connection:
     return Connection(descriptor)
 
 
-def _prepare(briefing: Briefing) -> tuple[PythonSolver, ParentReport]:
+def _prepare(briefing: Briefing) -> tuple[PythonSolver, ParentReport, LoadedCode]:
     inputs = forking.open_inputs()
     users_code.enter(briefing.code)
     with blaming(f"solvers.{briefing.solver}", Exception):
@@ -81,15 +81,16 @@ def _prepare(briefing: Briefing) -> tuple[PythonSolver, ParentReport]:
     _flush()
     gc.collect()
     can_fork = forking.can_fork(inputs)
+    code = LoadedCode()
     gc.freeze()  # A collection in a fork would otherwise copy every page that holds an object, on the clock.
-    return solver, ParentReport(can_fork, lesson, changed)
+    return solver, ParentReport(can_fork, lesson, changed), code
 
 
 def _with_params(solver: PythonSolver, request: RunRequest) -> Callable[[Any, Run], None]:
     return partial(solver.solve, **(solver.table.params | request.params))
 
 
-def _make_run(solver: PythonSolver, line: Connection, *, is_fork: bool) -> NoReturn:
+def _make_run(solver: PythonSolver, line: Connection, code: LoadedCode, *, is_fork: bool) -> NoReturn:
     """Get ready off the clock, and solve when the supervisor says so."""
     if is_fork:
         os.setsid()
@@ -104,12 +105,13 @@ def _make_run(solver: PythonSolver, line: Connection, *, is_fork: bool) -> NoRet
     seed_libraries(run.seed or 0)
     _forget_peak_memory()
     pid = os.getpid()
+    code.mark()
     run.start_on_cue(Cue.LOADED)
     _solve(partial(solve, instance), run)
     _flush()
     if os.getpid() == pid:
         with suppress(OSError, EOFError):
-            line.send(Cue.DONE)
+            line.send(Cue.DONE_AFTER_LOADING if code.has_grown() else Cue.DONE)
             line.recv()  # The supervisor stops the clocks and then kills it, so giving back its memory is not timed.
     os._exit(0)
 

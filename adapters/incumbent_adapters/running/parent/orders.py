@@ -21,6 +21,8 @@ class Cue(Enum):
     GO = auto()
     """The supervisor's answer to either."""
     DONE = auto()
+    DONE_AFTER_LOADING = auto()
+    """It is done, and has imported or compiled on the clock."""
 
 
 class Shipment(NamedTuple):
@@ -50,8 +52,8 @@ class Lesson(NamedTuple):
     """What a warm-up has loaded, so that a process that has seen no instance can load it too."""
 
     modules: tuple[str, ...] = ()
-    pickled_signatures: tuple[tuple[str, bytes], ...] = ()
-    """The types for which numba has compiled each function."""
+    compiled: tuple[tuple[str, tuple[bytes, str]], ...] = ()
+    """For each function that numba has compiled: its pickled signatures, and a fingerprint of the globals it reads."""
 
 
 class UsersCode(NamedTuple):

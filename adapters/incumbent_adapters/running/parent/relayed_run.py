@@ -79,6 +79,8 @@ class RelayedRun(Run):
             self.start_on_cue(Cue.READY)
 
     def report(self, objective: Any = None, **more: Any) -> None:
+        if self.budget.cpu_clock:
+            more.pop("seconds", None)  # A solver's own times are not known to be CPU time.
         super().report(objective, **more)
         evaluations = self._tracker.reported_evaluations
         self.board.evaluations = evaluations

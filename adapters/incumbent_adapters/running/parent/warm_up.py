@@ -8,6 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from incumbent import Run
@@ -16,7 +17,10 @@ from incumbent_adapters.running.parent.orders import RunRequest
 from incumbent_adapters.running.parent.relayed_run import RelayedRun
 from incumbent_adapters.running.parent.shipping import unpack
 
+_PASS_SECONDS = 0.5
 _MOST_PASSES = 3
+_LATE = 1.1
+"""A pass that takes so many times its budget is late."""
 _OVERRUN_SECONDS = 1
 """A solver that does not mind its budget is stopped at its first report that comes so much too late."""
 _SILENCE_BEFORE_A_RESULT = 20
@@ -35,6 +39,8 @@ class _Interrupted(BaseException):
 
 
 class _WarmUpRun(RelayedRun):
+    warming_up = True
+
     def report(self, objective: Any = None, **more: Any) -> None:
         super().report(objective, **more)
         is_overdue = self.seconds > (self.budget.seconds or 0) + _OVERRUN_SECONDS
@@ -43,18 +49,26 @@ class _WarmUpRun(RelayedRun):
 
 
 def warm_up(solve: Callable[[Any, Run], None], request: RunRequest) -> None:
-    """A pass that spends its time on loading may never reach the solver's main loop, so a late one is repeated."""
+    """Call the solver until it ends on time, since a pass that is late may never have reached its main loop.
+
+    After a pass that may have been loading code, the next has the same budget. Otherwise it has enough to get further.
+    """
+    whole_budget = request.budget.seconds or _PASS_SECONDS
+    budget = min(_PASS_SECONDS, whole_budget)
     previous = math.inf
     for _ in range(_MOST_PASSES):
         modules = len(sys.modules)
         try:
-            seconds = _one_pass(solve, request)
+            seconds = _one_pass(solve, request._replace(budget=replace(request.budget, seconds=budget)))
         except _Interrupted:
             return
-        is_late = seconds > 1.2 * (request.budget.seconds or 0)
-        has_loaded = len(sys.modules) > modules or seconds < 0.8 * previous
-        if not (is_late and has_loaded):
+        if seconds < _LATE * budget:
             return
+        has_loaded = len(sys.modules) > modules or seconds * _LATE < previous
+        if not has_loaded:
+            if budget == whole_budget:
+                return
+            budget = min(seconds + _PASS_SECONDS, whole_budget)
         previous = seconds
 
 

@@ -30,7 +30,7 @@ from incumbent_adapters.running.supervisor.watch import watch
 from incumbent_proto import pb, scratch
 from incumbent_proto.errors import DeliveryError, Error
 from incumbent_proto.statuses import STATUS_NAMES
-from incumbent_proto.text import storable
+from incumbent_proto.text import count, storable
 
 _LEAST_TEMPORARY_BYTES = 64 << 10
 _CROWDED_SHARE = 0.25
@@ -84,7 +84,6 @@ class Attempts:
         self, order: RunOrder, run: Run, start: pb.Start, loaded: LoadedInstance, remarks: list[str]
     ) -> pb.End:
         experiment = self._experiment
-        solver = order.job.version.solver
         with ExitStack() as stack:
             try:
                 process = stack.enter_context(self._process(order, run, start, loaded))
@@ -110,15 +109,24 @@ class Attempts:
         if not end.reason and run.objective is None and run.status == "finished":
             end.reason = f"it found no solution, or else did not report it; reports are {process.expected}"
 
+        remarks += self._remarks(order, process, referee, end)
+        return end
+
+    def _remarks(self, order: RunOrder, process: SolverProcess, referee: Referee, end: pb.End) -> Iterator[str]:
+        solver = order.job.version.solver
         if solver in self._parents.failed_warm_ups:
-            remarks.append(f"{solver} runs without a warm-up, in which {self._parents.failed_warm_ups[solver]}")
+            yield f"{solver} runs without a warm-up, in which {self._parents.failed_warm_ups[solver]}"
+        if end.warmed_up and isinstance(process, PythonProcess) and process.has_loaded_code:
+            yield (
+                f"{solver} imports or compiles during its runs, in spite of its warm-up, and that is on its clock. "
+                "Do it when its module is imported, and give compiled functions their data as arguments."
+            )
         own_waiting = referee.loss.own_waiting if referee.loss else 0
         if order.cores and own_waiting > max(_CROWDED_SHARE * end.wall_seconds, _CROWDED_SECONDS):
-            remarks.append(
-                f"{solver} runs more threads or processes than it has cores, which are {len(order.cores)}. "
+            yield (
+                f"{solver} runs more threads or processes at once than fit on its {count(len(order.cores), 'core')}. "
                 "A solver with a pool of its own needs budget.threads."
             )
-        return end
 
     @contextmanager
     def _process(self, order: RunOrder, run: Run, start: pb.Start, loaded: LoadedInstance) -> Iterator[SolverProcess]:

@@ -10,6 +10,9 @@ from incumbent_proto import limits, pb
 from incumbent_proto.statuses import STATUS_NAMES
 from incumbent_proto.text import storable
 
+_LEAST_SHARE_TIMED = 1 / 3
+"""A solver that ends sooner than this share of its budget is taken to have done all its work."""
+
 
 def end_record(run: Run, testimony: Testimony, referee: Referee, exit_code: int | None) -> pb.End:
     """Bring the run's clocks and status up to its end, and return the record that closes it."""
@@ -47,11 +50,12 @@ def _is_disturbed(run: Run, end: pb.End, *, was_killed: bool) -> bool:
     budget = run.budget
     if not (budget.cpu_clock and budget.seconds):
         return True
-    # Lost time is not on the CPU clock. It matters only if the wall clock has ended the run before its budget did,
+    # Lost time is not on the CPU clock. It matters only if the wall clock may have ended the run before its budget did,
     # which happens at the timeout, and to a solver that times itself.
     nearly_all = budget.seconds * (1 - limits.LOST_SHARE)
     is_done = run.status != "finished" or run.should_stop()
-    return not is_done and end.cpu_seconds < nearly_all and (was_killed or end.wall_seconds >= nearly_all)
+    may_have_timed_itself = end.wall_seconds >= _LEAST_SHARE_TIMED * budget.seconds
+    return not is_done and end.cpu_seconds < nearly_all and (was_killed or may_have_timed_itself)
 
 
 def _adopt(own_end: pb.End, run: Run) -> None:

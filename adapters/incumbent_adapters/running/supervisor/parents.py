@@ -19,7 +19,6 @@ from incumbent_proto import pb
 from incumbent_proto.errors import InputError
 from incumbent_proto.seeds import seed_for
 
-_WARM_UP_SECONDS = 0.5
 _LEAST_START_SECONDS = 120
 """A short `budget.timeout` is meant for runs, and not for imports."""
 _LEAST_FREE_MEMORY = 0.25
@@ -158,7 +157,6 @@ class Parents:
         instance = experiment.pool.load(spare.member, spare.name).instance
         sign = experiment.pool.sign(instance)
         budget = budget_for(experiment.spec.budget, instance, sign)
-        seconds = min(budget.seconds or _WARM_UP_SECONDS, _WARM_UP_SECONDS)
         start = pb.Start(
             seed=seed_for(0, spare.name, 0), instance=pb.Instance(sense=pb.SENSE_MIN if sign > 0 else pb.SENSE_MAX)
         )
@@ -167,7 +165,7 @@ class Parents:
             instance=experiment.shipment(spare.member, spare.name),
             params=order.job.version.params,
             start=start.SerializeToString(),
-            budget=replace(budget, seconds=seconds, cpu_clock=False),
+            budget=replace(budget, cpu_clock=False),
             awaits_ready=experiment.spec.budget.clock == "ready",
             folder=self._folder,
         )

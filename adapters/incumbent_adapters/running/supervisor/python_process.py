@@ -33,6 +33,8 @@ class PythonProcess:
     ) -> None:
         self.forked_from = parent.pid if parent.can_fork else None
         self.cues = [line.fileno()]
+        self.has_loaded_code = False
+        """Whether the solver has imported or compiled during the run."""
         self._parent = parent
         self._line = line
         self._run = run
@@ -57,6 +59,7 @@ class PythonProcess:
             self._say_go()
         else:
             referee.is_over = True
+            self.has_loaded_code = cue is Cue.DONE_AFTER_LOADING
 
     def read_lines(self, lines: Iterable[str], referee: Referee) -> None:
         """What a Python solver prints is only its log."""

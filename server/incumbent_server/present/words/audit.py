@@ -100,6 +100,11 @@ _CHECKS: dict[Enum, _Check] = {
         lambda note: f"{runs_of(note, 'replaced attempt')} gave a wrong answer",
         "See `runs`, and mend the solver. A busy machine does not excuse a wrong answer.",
     ),
+    Finding.REPLACED_CRASHES: _Check(
+        "replaced crashes",
+        lambda note: f"{runs_of(note, 'disturbed attempt')} crashed, and another attempt counts instead",
+        "See `runs --status crashed`, to tell whether the busy machine or the solver was at fault.",
+    ),
     Finding.REPLACED_ATTEMPTS: _Check(
         "replaced attempts",
         lambda note: f"other work disturbed {runs_of(note, 'attempt')}, and another attempt counts instead",

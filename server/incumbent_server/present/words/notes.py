@@ -31,6 +31,7 @@ _TALLIES: dict[Enum, str] = {
     Tally.UNREAD: "Reported something that could not be read, so a result may be missing (see `runs`)",
     Tally.REPEATED_SEED: "Repeated an earlier run's seed, and not counted",
     Tally.REPLACED: "Disturbed by other work, and replaced by another attempt",
+    Tally.REPLACED_CRASH: "Crashed in a disturbed attempt that was then replaced (see `runs --status crashed`)",
     Tally.RETRIED: "Crashed, and replaced by a retry, though a gate still counts the crash",
     Tally.REPLACED_WRONG_ANSWER: "Gave a wrong answer in an attempt that was then replaced (see `runs`)",
     Tally.UNVERIFIED: "Not verified, for lack of a solution that could be checked (see `runs`)",
