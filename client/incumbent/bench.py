@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -163,6 +164,10 @@ class Bench:
         """Wait until the server has acknowledged everything that has been recorded."""
         self._shipper.flush(patience or self._patience)
         self._stranded.warn_once()
+
+    def shipping_sparingly(self) -> AbstractContextManager[None]:
+        """For a `with` block in which solvers are timed, so that delivering their results takes little from them."""
+        return self._shipper.sparingly()
 
     def check_journal(self) -> None:
         """Raise `DeliveryError` if the journal has been removed or replaced, as with the store's folder."""

@@ -108,7 +108,7 @@ def run_experiment(
         else:
             executor = stack.enter_context(closing(Cluster(options.dask, setup, bench.journal, fairness, pin=pin)))
         display = ProgressDisplay(spec.name, done=stored, total=stored + plan.lacking, visible=progress)
-        with closing(display):
+        with closing(display), bench.shipping_sparingly():
             work = Race(plan, display, options.margin) if is_race else plan
             statuses = _make_runs(work, executor, bench, display, CrashWatch(plan.untried))
 

@@ -6,7 +6,8 @@ import sys
 import threading
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
@@ -19,6 +20,8 @@ from incumbent_proto.locks import Lock, is_abandoned
 from incumbent_proto.text import count, for_terminal
 
 _PAUSE = 0.1
+_PAUSE_BESIDE_TIMED_RUNS = 2.0
+"""Storing even a small batch takes the server 20 ms. At the usual pace that would disturb runs on its machine."""
 _LONGEST_PAUSE = 5.0
 _CALL_SECONDS = 120
 _TROUBLES_SHOWN = 10
@@ -40,6 +43,7 @@ class Shipper:
         self._errors: list[Trouble] = []
         self._warned: set[str] = set()
         self._gave_up_at = -math.inf
+        self._pause = _PAUSE
         self._busy = threading.Lock()
         self._closed = threading.Event()
         self._pid = os.getpid()
@@ -50,6 +54,15 @@ class Shipper:
         with suppress(OSError):
             self._courier.adopt_orphans()
         threading.Thread(target=self._ship_forever, name="incumbent-shipper", daemon=True).start()
+
+    @contextmanager
+    def sparingly(self) -> Iterator[None]:
+        """Ship less often inside the block."""
+        self._pause = _PAUSE_BESIDE_TIMED_RUNS
+        try:
+            yield
+        finally:
+            self._pause = _PAUSE
 
     def check(self) -> None:
         """Raise `DeliveryError` if the journal was removed or replaced during recording, after saving what it held.
@@ -188,7 +201,7 @@ class Shipper:
             if lock and lock.removed():
                 continue  # What the folder holds now is not what was written to it.
             with suppress(Error, OSError), self._busy:
-                pause = 0 if self._courier.carry(_CALL_SECONDS) else _PAUSE
+                pause = 0 if self._courier.carry(_CALL_SECONDS) else self._pause
 
     def _sync(self) -> None:
         """Write the segments to disk, since what has to wait for long should survive a power cut."""

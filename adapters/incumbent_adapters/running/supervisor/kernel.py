@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import psutil
 
-TELLS_OF_WAITING = Path("/proc/self/schedstat").exists()
+TELLS_OF_WAITING = Path("/proc/thread-self/schedstat").exists()
 _LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
@@ -59,6 +59,11 @@ def thread_times(pid: int) -> dict[int, ThreadTimes]:
     return found
 
 
+def own_waiting() -> float:
+    """Return for how long the calling thread has waited for a core."""
+    return int(_read("/proc/thread-self/schedstat").split()[1]) / 1e9
+
+
 def core_times(cpus: frozenset[int]) -> CoreTimes:
     """Return the sums over these processors since the machine started. Each is rounded down to a hundredth."""
     idle = stolen = 0
@@ -90,9 +95,14 @@ def _threads(pid: int) -> list[str]:
 
 
 def _read(path: str) -> bytes:
-    """A process can end at any moment, and its files are then empty."""
+    """A process can end at any moment, and its files are then empty. File objects would double the cost of a read."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.readall()
+        descriptor = os.open(path, os.O_RDONLY)
     except OSError:
         return b""
+    data = b""
+    with suppress(OSError):
+        while part := os.read(descriptor, 1 << 16):
+            data += part
+    os.close(descriptor)
+    return data

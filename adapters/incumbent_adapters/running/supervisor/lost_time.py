@@ -39,7 +39,7 @@ class LostTime:
         self._threads_at_start = self._thread_totals()
         self._cpu_at_start = cpu_seconds
         self._asleep_at_start = _machine_asleep()
-        self._supervisor_waiting = _supervisor_waiting()
+        self._supervisor_waiting = kernel.own_waiting()
         self._began = time.monotonic()
         self._woke = self._began
         self._supervisor_cpu = time.thread_time()
@@ -56,7 +56,7 @@ class LostTime:
         frozen = (now - self._woke) - (cpu - self._supervisor_cpu) - asked
         self._woke, self._supervisor_cpu = now, cpu
         if frozen > _LEAST_FREEZE:
-            waiting = _supervisor_waiting()
+            waiting = kernel.own_waiting()
             self._frozen_since_sample += max(frozen - (waiting - self._supervisor_waiting), 0)
             self._supervisor_waiting = waiting
 
@@ -71,7 +71,7 @@ class LostTime:
         self._frozen_since_sample = 0
         self._sampled, self._active, self._was_stopped = now, active, is_stopped
         if processes:
-            self._supervisor_waiting = _supervisor_waiting()
+            self._supervisor_waiting = kernel.own_waiting()
 
     def total(self, wall: float, cpu_seconds: float) -> Loss:
         own = cpu_seconds - self._cpu_at_start
@@ -112,10 +112,6 @@ def _is_stopped(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
     return False
-
-
-def _supervisor_waiting() -> float:
-    return kernel.thread_times(os.getpid())[os.getpid()].waiting
 
 
 def _machine_asleep() -> float:
