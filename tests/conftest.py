@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import incumbent
-from support import NO_CORPUS, ROOT, Project, program, stop_server
+from support import NO_CORES, NO_CORPUS, ROOT, Project, program, stop_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -17,14 +17,18 @@ _numbers = itertools.count()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail a test that skips, unless it lacks the corpus")
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail a test that skips, unless it lacks the corpus or cores"
+    )
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips") and NO_CORPUS not in str(report.longrepr):
-        report.outcome = "failed"
+    if report.skipped and item.config.getoption("--no-skips"):
+        cannot_be_installed = any(lack in str(report.longrepr) for lack in (NO_CORPUS, NO_CORES))
+        if not cannot_be_installed:
+            report.outcome = "failed"
     return report
 
 

@@ -22,6 +22,7 @@ from incumbent_proto.folder import Folder
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT.parent / "shared" / "corpus"
 NO_CORPUS = "the corpus of real files is not beside this checkout"
+NO_CORES = "there are not two cores to pin to"
 COMMAND = [sys.executable, "-P", "-m", "incumbent_cli"]
 INF = math.inf
 

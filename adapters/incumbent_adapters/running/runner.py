@@ -11,7 +11,7 @@ from incumbent import Bench
 from incumbent_adapters.experiment.overrides import Overrides
 from incumbent_adapters.experiment.spec import Source, Spec, load, text_of
 from incumbent_adapters.running.cluster import Cluster
-from incumbent_adapters.running.cores import this_machine
+from incumbent_adapters.running.cores import Machine, this_machine
 from incumbent_adapters.running.crashes import CrashWatch
 from incumbent_adapters.running.declaration import check_design, declaration_of, with_instance_table
 from incumbent_adapters.running.evidence import can_stop_early, make_fixed, out_of_reach
@@ -20,7 +20,7 @@ from incumbent_adapters.running.fairness import departures, fairness_for
 from incumbent_adapters.running.progress import ProgressDisplay
 from incumbent_adapters.running.race import Race
 from incumbent_adapters.running.shard import parse_shard
-from incumbent_adapters.running.supervisor.orders import JournalAddress
+from incumbent_adapters.running.supervisor.orders import JournalAddress, Survey
 from incumbent_adapters.running.supervisors import Supervisors, setup_for
 from incumbent_adapters.running.work import PlannedWork, WorkSource
 from incumbent_proto import pb
@@ -73,24 +73,14 @@ def run_experiment(
         survey = with_instance_table(supervisors.wait_for_survey(), spec, folder)
         check_design(spec, survey)
 
-        declaration = declaration_of(spec, survey)
-        declaration.source = storable(text_of(source, options.set))
-        is_race = options.until_decided and can_stop_early(declaration, survey)
-        if is_race:
-            declaration.stopping = pb.STOPPING_RACING
-        elif options.until_decided:
-            print(make_fixed(declaration), file=sys.stderr)
         machine = this_machine()
-        room = machine.slots(spec.budget.threads)
-        cores = machine.claims(options.jobs or room, spec.budget.threads)
-        declaration.protections.warm_up = True
-        declaration.protections.pin = options.pin and (cores is not None or options.dask is not None)
-        declaration.retry = options.retry
+        declaration = _declaration(spec, survey, options, machine)
+        declaration.source = storable(text_of(source, options.set))
+        is_race = declaration.stopping == pb.STOPPING_RACING
         plan = PlannedWork(bench, declaration, survey, shard)
         stored = plan.stored
-        warning = out_of_reach(declaration, survey)
-        if plan.lacking:
-            _warn(None if is_race else warning)
+        if plan.lacking and not is_race:
+            _warn(out_of_reach(declaration, survey))
         if plan.lacking and plan.measures_time:
             _warn(departures(declaration.protections, plan.protections, spec))
 
@@ -98,12 +88,10 @@ def run_experiment(
         pin = declaration.protections.pin and plan.protections.pin
         executor: Executor
         if options.dask is None:
-            width = min(options.jobs or room, max(plan.lacking, 1))
-            threads = width * spec.budget.threads
-            if threads > max(machine.room, 1) and spec.budget.seconds is not None and plan.lacking:
-                _warn(f"{threads} threads share {count(machine.room, 'core')}, so solvers get less than their time")
+            width = _width(spec, options, machine, plan.lacking)
+            cores = machine.claims(width, spec.budget.threads) if pin else None
             journal = JournalAddress(bench.journal.folder, bench.journal.owner, width, survey.imports.packages)
-            executor = LocalSlots(supervisors, journal, fairness, cores if pin else None, width)
+            executor = LocalSlots(supervisors, journal, fairness, cores, width)
             stack.callback(executor.release_cores)
         else:
             executor = stack.enter_context(closing(Cluster(options.dask, setup, bench.journal, fairness, pin=pin)))
@@ -117,6 +105,31 @@ def run_experiment(
     return RunnerTally(
         spec.name, list(spec.solvers), made=statuses.total(), stored=stored, failed=failed + statuses["interrupted"]
     )
+
+
+def _declaration(spec: Spec, survey: Survey, options: RunnerOptions, machine: Machine) -> pb.DeclareRequest:
+    """Return what the store is told of the experiment, and of how this runner would make its runs."""
+    declaration = declaration_of(spec, survey)
+    if options.until_decided and can_stop_early(declaration, survey):
+        declaration.stopping = pb.STOPPING_RACING
+    elif options.until_decided:
+        print(make_fixed(declaration), file=sys.stderr)
+    threads = spec.budget.threads
+    has_cores = machine.claims(options.jobs or machine.slots(threads), threads) is not None
+    declaration.protections.warm_up = True
+    declaration.protections.pin = options.pin and (has_cores or options.dask is not None)
+    declaration.retry = options.retry
+    return declaration
+
+
+def _width(spec: Spec, options: RunnerOptions, machine: Machine, lacking: int) -> int:
+    """Return how many jobs to run at once on this machine, with a warning if they have to share cores."""
+    width = min(options.jobs or machine.slots(spec.budget.threads), max(lacking, 1))
+    threads = width * spec.budget.threads
+    room = max(machine.room, 1)
+    if lacking and threads > room and spec.budget.seconds is not None:
+        _warn(f"{threads} threads share {count(room, 'core')}, so solvers get less than their time")
+    return width
 
 
 def _make_runs(

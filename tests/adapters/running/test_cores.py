@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from incumbent_adapters.running.cores import CoreLocks, read_machine, this_machine
-from support import Project
+from support import NO_CORES, Project
 
 SHOW = """
 import json, os, time
@@ -15,7 +15,7 @@ cpus = sorted(os.sched_getaffinity(0))
 time.sleep(0.1)
 print(json.dumps({"objective": 1, "solution": f"{began} {time.monotonic()} {' '.join(map(str, cpus))}"}))
 """
-needs_cores = pytest.mark.skipif(len(this_machine().cores) < 2, reason="there are not two cores to pin to")
+needs_cores = pytest.mark.skipif(len(this_machine().cores) < 2, reason=NO_CORES)
 
 
 def sysfs(folder, cpus, **files):

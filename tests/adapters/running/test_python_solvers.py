@@ -353,7 +353,12 @@ def test_a_run_that_is_killed_as_it_starts_does_not_harm_the_next(project):
 def test_a_process_that_dies_as_it_takes_a_large_instance_costs_one_run(project):
     body = """
         import os, signal
-        os.register_at_fork(after_in_child=lambda: signal.setitimer(signal.ITIMER_VIRTUAL, 0.002))
+        FORKS = []
+        def die_soon_in_a_run():
+            FORKS.append(os.getpid())
+            if len(FORKS) == 2:
+                signal.setitimer(signal.ITIMER_REAL, 0.005)
+        os.register_at_fork(after_in_child=die_soon_in_a_run)
         def generate(seed):
             return bytes(100_000_000)
         def solve(instance, run):

@@ -161,6 +161,8 @@ def test_cpu_seconds_stay_so_in_a_table_that_is_imported_again(project):
     project.name += "-again"
     project("import", "events.csv", "--experiment", project.name, "--sense", "min")
     assert [row["cpu_clock"] for row in project.rows("runs", "--details")] == [True, True]
+    project.write("typed.csv", "solver,instance,objective,seconds,cpu_clock\na,i,3,1.5,wahr")
+    assert "write true or false" in project("import", "typed.csv", "-e", "typed", "--sense", "min", code=2).stderr
 
 
 def test_pages_that_a_run_has_overwritten_count_once(project):

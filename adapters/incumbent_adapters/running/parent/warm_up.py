@@ -18,9 +18,11 @@ from incumbent_adapters.running.parent.relayed_run import RelayedRun
 from incumbent_adapters.running.parent.shipping import unpack
 
 _PASS_SECONDS = 0.5
-_MOST_PASSES = 3
+_MOST_PASSES = 4
 _LATE = 1.1
 """A pass that takes so many times its budget is late."""
+_QUICKER = 0.8
+"""A pass that takes less than this share of the time of the one before shows that the other was loading code."""
 _OVERRUN_SECONDS = 1
 """A solver that does not mind its budget is stopped at its first report that comes so much too late."""
 _SILENCE_BEFORE_A_RESULT = 20
@@ -64,7 +66,7 @@ def warm_up(solve: Callable[[Any, Run], None], request: RunRequest) -> None:
             return
         if seconds < _LATE * budget:
             return
-        has_loaded = len(sys.modules) > modules or seconds * _LATE < previous
+        has_loaded = len(sys.modules) > modules or seconds < _QUICKER * previous
         if not has_loaded:
             if budget == whole_budget:
                 return

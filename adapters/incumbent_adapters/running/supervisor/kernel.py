@@ -51,6 +51,12 @@ def own_cpu_seconds(process: psutil.Process) -> float:
     return times.user + times.system
 
 
+def status(process: psutil.Process) -> str:
+    with suppress(psutil.Error):
+        return process.status()
+    return psutil.STATUS_DEAD
+
+
 def thread_times(pid: int) -> dict[int, ThreadTimes]:
     found = {}
     for thread in _threads(pid):

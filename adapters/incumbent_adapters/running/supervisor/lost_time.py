@@ -2,7 +2,6 @@
 
 import os
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
@@ -10,6 +9,7 @@ import psutil
 from incumbent_adapters.running.supervisor import kernel
 from incumbent_adapters.running.supervisor.tree import ProcessTree
 
+_STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 _LEAST_FREEZE = 0.02
 """A supervisor that wakes later than it asked to, by no more seconds than this, was not frozen."""
 _MOST_WAITING_PER_SECOND = 4
@@ -64,7 +64,7 @@ class LostTime:
         self._tree.note_threads(process.pid for process in processes)
         now = time.monotonic()
         active = cpu_seconds + self._thread_totals().waiting
-        is_stopped = any(map(_is_stopped, processes))
+        is_stopped = any(kernel.status(process) in _STOPPED for process in processes)
         # A solver may stop some of its own processes, so only the time in which none of them ran counts.
         stopped = (now - self._sampled) - (active - self._active) if is_stopped or self._was_stopped else 0
         self._suspended += max(stopped, self._frozen_since_sample)
@@ -106,12 +106,6 @@ def _unseen_waiting(unseen: float, others: float, capacity: float) -> float:
 def _share_of_stolen(stolen: float, own: float, others: float) -> float:
     """The host of a virtual machine takes time from all that runs on a core. `others` includes what it took."""
     return stolen * own / max(own + others - stolen, own, 1e-9)
-
-
-def _is_stopped(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
-    return False
 
 
 def _machine_asleep() -> float:

@@ -10,7 +10,10 @@ from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
 from typing import Any
 
+import psutil
+
 from incumbent_adapters.running.parent.orders import Briefing, ParentReport, RunRequest
+from incumbent_adapters.running.supervisor import kernel
 from incumbent_adapters.running.supervisor.memory import MemoryGauge, memory_fault
 from incumbent_adapters.running.supervisor.output import SolverOutput
 from incumbent_adapters.running.supervisor.tree import ProcessTree
@@ -62,7 +65,9 @@ class ParentProcess:
         for _ in range(_POLLS_TO_COME_TO_REST):
             before = self._tree.cpu_seconds(self._tree.processes())
             time.sleep(_POLL_SECONDS)
-            if self._tree.cpu_seconds(self._tree.processes()) - before < _RESTING_CPU_SHARE * _POLL_SECONDS:
+            processes = self._tree.processes()
+            has_worked = self._tree.cpu_seconds(processes) - before > _RESTING_CPU_SHARE * _POLL_SECONDS
+            if not has_worked and not any(kernel.status(process) == psutil.STATUS_RUNNING for process in processes):
                 return True
         return False
 

@@ -51,8 +51,7 @@ def results_in(table: Table, reading: Reading) -> Iterator[Result]:
         reading.notes.append("Each run has one row, so --at, --target and curves see no result before that row's time.")
     # Rows that get worse may be a log of every evaluation, unless another column could be a setting that they vary.
     may_worsen = "evaluations" in uses.roles or not unused
-    clocks = zip(table.lines, uses.texts(table, "cpu_clock"), strict=True)
-    lines_in_cpu_time = {line for line, cell in clocks if cell.lower() in ("true", "1")}
+    lines_in_cpu_time = _lines_in_cpu_time(table, uses)
     for key in sorted(runs, key=RunKey.sort_order):
         traces = traces_of(key, runs[key], reading, may_worsen=may_worsen)
         seed = key.whole_seed() if len(traces) == 1 else None
@@ -62,6 +61,16 @@ def results_in(table: Table, reading: Reading) -> Iterator[Result]:
             result.cpu_clock = trace[-1].line in lines_in_cpu_time
             fill_from_trace(result, trace, only_times=only_times)
             yield result
+
+
+def _lines_in_cpu_time(table: Table, uses: ColumnUses) -> set[int]:
+    lines = set()
+    for line, cell in zip(table.lines, uses.texts(table, "cpu_clock"), strict=True):
+        if cell.lower() in ("true", "yes", "1"):
+            lines.add(line)
+        elif cell.lower() not in ("false", "no", "0", ""):
+            raise InputError(f"line {line} has {cell!r:.60} under {uses.roles['cpu_clock']!r}; write true or false")
+    return lines
 
 
 def _instance_names(table: Table, uses: ColumnUses) -> list[str]:
