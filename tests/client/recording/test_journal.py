@@ -1,5 +1,6 @@
 import random
 import tarfile
+import time
 
 import pytest
 from hypothesis import given
@@ -145,7 +146,7 @@ def test_pages_that_a_power_cut_left_behind_are_noticed(tmp_path):
 def test_a_reader_gets_everything_once_wherever_it_pauses(tmp_path_factory, steps):
     folder = tmp_path_factory.mktemp("journal")
     journal, drain = Journal(folder, "owner", preface=False), Drain(folder)
-    trackers, written, read = [Tracker(journal, 1.0, None) for _ in range(3)], [], []
+    trackers, written, read = [Tracker(journal, 1.0, None, time.perf_counter_ns) for _ in range(3)], [], []
     for step, which, size in [*steps, ("read", 0, 0)]:
         if step == "message":
             written.append(bytes([size % 251]) * size)
