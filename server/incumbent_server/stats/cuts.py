@@ -19,13 +19,15 @@ def times_to(starts: Ints, stops: Ints, time: Floats, cost: Floats, targets: Flo
 
 def areas(times: Groups, heights: Floats, horizons: Floats) -> Floats:
     """Integrate, from 0 to each horizon, a curve that is 1 before the first event and `heights` from each event on."""
-    horizon = np.repeat(horizons, times.sizes)
-    time = np.minimum(times.values, horizon)
-    last_events = times.offsets[1:][times.sizes > 0] - 1
-    until = np.roll(time, -1)
-    until[last_events] = horizon[last_events]
+    time = np.repeat(horizons.astype(float), times.sizes)
+    np.minimum(times.values, time, out=time)
+    has_events = times.sizes > 0
+    slices = np.roll(time, -1)
+    slices[times.offsets[1:][has_events] - 1] = horizons[has_events]
+    slices -= time
+    slices *= heights
     before_first = np.fmin(times.like(time).reduce(np.minimum), horizons)
-    after_first = times.like((until - time) * heights).reduce(np.add, empty=0)
+    after_first = times.like(slices).reduce(np.add, empty=0)
     return after_first + before_first
 
 

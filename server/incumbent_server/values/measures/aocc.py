@@ -16,8 +16,12 @@ class Aocc(Area):
 
     @staticmethod
     def height(cost: Floats, reference: Floats) -> Floats:
-        exponents: Floats = np.log10(np.clip(cost - reference, 10.0**_LOWEST, 10.0**_HIGHEST))
-        return (exponents - _LOWEST) / (_HIGHEST - _LOWEST)
+        heights = cost - reference  # The steps work in place, since a new array for each would take most of the time.
+        np.clip(heights, 10.0**_LOWEST, 10.0**_HIGHEST, out=heights)
+        np.log10(heights, out=heights)
+        heights -= _LOWEST
+        heights /= _HIGHEST - _LOWEST
+        return heights
 
     @property
     def sign(self) -> Floats:
