@@ -16,6 +16,7 @@ Sense = Literal["min", "max"]
 SERVICE = pb.DESCRIPTOR.services_by_name["IncumbentService"]
 SIGNS = {pb.SENSE_MIN: 1, pb.SENSE_MAX: -1}
 """An objective times its sign is a cost: lower is better."""
+SENSES = {sign: sense for sense, sign in SIGNS.items()}
 _MAY_BE_EMPTY = ("where", "by")
 """No conditions and no grouping are what an empty list of these says."""
 

@@ -138,7 +138,8 @@ class CoreLocks:
     def _claim_among(self, cores: list[Core]) -> HeldCores | None:
         locks = {}
         for core in cores:
-            if self._is_turn_at(core) and (lock := _lock(f"core-{core.name}")):
+            lock = _lock(f"core-{core.name}") if self._is_turn_at(core) else None
+            if lock:
                 locks[core.cpu] = lock
             if len(locks) == self._threads:
                 return HeldCores(frozenset(locks), list(locks.values()))

@@ -9,7 +9,7 @@ import msgspec
 from incumbent_proto import limits, pb
 from incumbent_proto.amounts import parse_amount
 from incumbent_proto.errors import ConflictError, InputError, NotFoundError, suggest
-from incumbent_proto.messages import SIGNS, flatten
+from incumbent_proto.messages import SENSES, SIGNS, flatten
 from incumbent_proto.seeds import seed_for
 from incumbent_proto.text import hide_tokens
 from incumbent_server.store import history, protections, stream
@@ -18,7 +18,6 @@ from incumbent_server.store.instances import InstanceEdits
 from incumbent_server.store.judging import JUDGED_RUNS, judging
 from incumbent_server.store.stream import Design, Position
 
-_SENSES = {sign: sense for sense, sign in SIGNS.items()}
 _STOPPING = {pb.STOPPING_RACING: "racing", pb.STOPPING_STOPPED: "stopped"}
 _SOURCE_CHARACTERS = 1 << 20
 
@@ -69,7 +68,7 @@ def describe(session: Session, name: str) -> pb.OpenResponse:
     others = session.rows(
         "SELECT instance FROM instances WHERE experiment = $name AND sign != $sign", name=name, sign=sign
     )
-    return pb.OpenResponse(sense=_SENSES[sign], senses={instance: _SENSES[-sign] for (instance,) in others})
+    return pb.OpenResponse(sense=SENSES[sign], senses={instance: SENSES[-sign] for (instance,) in others})
 
 
 def declare(session: Session, request: pb.DeclareRequest) -> pb.DeclareResponse:

@@ -29,6 +29,7 @@ from incumbent_adapters.running.supervisor.verification import verify_solution
 from incumbent_adapters.running.supervisor.watch import watch
 from incumbent_proto import pb, scratch
 from incumbent_proto.errors import DeliveryError, Error
+from incumbent_proto.messages import SENSES
 from incumbent_proto.statuses import STATUS_NAMES
 from incumbent_proto.text import count, storable
 
@@ -56,7 +57,7 @@ class Attempts:
         sign = experiment.pool.sign(loaded.instance)
         budget = budget_for(experiment.spec.budget, loaded.instance, sign)
         start = _start_record(experiment.spec.name, job, loaded, budget)
-        start.instance.sense = pb.SENSE_MIN if sign > 0 else pb.SENSE_MAX
+        start.instance.sense = SENSES[sign]
         run = Run(journal, start, budget)
         remarks: list[str] = []
         try:

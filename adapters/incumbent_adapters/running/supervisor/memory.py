@@ -51,7 +51,8 @@ class MemoryGauge:
     def _count_once(self, sizes: dict[int, int]) -> int:
         """Where the system cannot tell which pages are shared, only the largest process is certain."""
         total = sum(shares.total for pid in sizes if (shares := kernel.shares(pid)))
-        if self._forked_from is not None and (parent := kernel.shares(self._forked_from)):
+        parent = None if self._forked_from is None else kernel.shares(self._forked_from)
+        if parent:
             total += parent.shared_data
         return min(total, sum(sizes.values()))
 

@@ -139,5 +139,6 @@ class ParentProcess:
                 raise EOFError
             if time.monotonic() > deadline:
                 raise StartError(f"it was not ready within {self._timeout:g} s")
-            if memory and (fault := memory_fault(gauge.sample(self._tree.processes()), memory)):
+            fault = memory_fault(gauge.sample(self._tree.processes()), memory) if memory else ""
+            if fault:
                 raise StartError(fault)

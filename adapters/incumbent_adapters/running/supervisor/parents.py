@@ -17,6 +17,7 @@ from incumbent_adapters.running.supervisor.prepared import PreparedExperiment
 from incumbent_adapters.running.supervisor.tree import ProcessTree
 from incumbent_proto import pb
 from incumbent_proto.errors import InputError
+from incumbent_proto.messages import SENSES
 from incumbent_proto.seeds import seed_for
 
 _LEAST_START_SECONDS = 120
@@ -157,9 +158,7 @@ class Parents:
         instance = experiment.pool.load(spare.member, spare.name).instance
         sign = experiment.pool.sign(instance)
         budget = budget_for(experiment.spec.budget, instance, sign)
-        start = pb.Start(
-            seed=seed_for(0, spare.name, 0), instance=pb.Instance(sense=pb.SENSE_MIN if sign > 0 else pb.SENSE_MAX)
-        )
+        start = pb.Start(seed=seed_for(0, spare.name, 0), instance=pb.Instance(sense=SENSES[sign]))
         Board.create(self._folder).close()
         return RunRequest(
             instance=experiment.shipment(spare.member, spare.name),
